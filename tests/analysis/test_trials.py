@@ -2,6 +2,7 @@ import random
 from math import comb
 
 import pytest
+from spans import agent as agent_step
 from spans import llm, run
 
 import footfall
@@ -37,7 +38,7 @@ def test_nine_passes_in_ten_have_an_interval():
     assert task.success_interval == pytest.approx((0.5958, 0.9821), abs=1e-4)
     assert sorted((each.task, each.trial) for each in listed.runs) == [("case", trial) for trial in range(10)]
     lines = [" ".join(line.split()) for line in render.runs(listed)]
-    assert any("case a 9 of 10 90% 60%-98%" in line for line in lines)
+    assert any("case a model-a 9 of 10 90% 60%-98%" in line for line in lines)
     assert any(line.startswith("pass^k 0.900 0.800 0.700") for line in lines)
 
 
@@ -50,6 +51,50 @@ def test_each_k_rests_on_the_tasks_with_that_many_known_outcomes():
 def test_other_agents_and_tenants_make_no_trials():
     listed = runs_of(tried("t", "+?"), tried("t", "+", agent="b"), tried("t", "+", tenant="other"), run("plain", llm()))
     assert (listed.pass_k, listed.pass_k_tasks, listed.tasks_repeated, listed.tasks) == (None, None, 0, [])
+
+
+def attempts(*runs):
+    """Runs at one task. Each is its models, its mark, and perhaps its trial's number."""
+    return runs_of(
+        *(
+            run(
+                f"r{number}",
+                agent_step("a", attributes={TASK: "t"} | ({TRIAL: trial[0]} if trial else {})),
+                *map(llm, models),
+                outcome=WORDS[mark],
+            )
+            for number, (models, mark, *trial) in enumerate(runs)
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("runs", "repeats"),
+    [
+        pytest.param([("a", "+"), ("b", "-")], {}, id="two models"),
+        pytest.param([("a", "+"), ("b", "-"), ("a", "+"), ("b", "+")], {"a": (2, 2), "b": (1, 2)}, id="each twice"),
+        pytest.param([("a", "+"), ("ah", "-"), ("b", "+")], {"a + h": (1, 2)}, id="a helper in some runs"),
+        pytest.param([("ra", "+"), ("rb", "-"), ("r", "-")], {}, id="a router in front of both"),
+        pytest.param([("jj", "+"), ("jbb", "-")], {}, id="one model judges itself and another"),
+        pytest.param(
+            [("a", "+"), ("aab", "-"), ("bba", "+"), ("b", "-")], {"a + b": (1, 2)}, id="each helps the other"
+        ),
+        pytest.param([("a", "+"), ("", "-")], {"a": (1, 2)}, id="a crash of the only model"),
+        pytest.param([("a", "+"), ("b", "+"), ("", "-"), ("", "-")], {}, id="crashes of either model"),
+        pytest.param([("", "+"), ("", "-")], {None: (1, 2)}, id="no model call is recorded"),
+        pytest.param([([None], "+"), ([None], "-")], {}, id="unnamed"),
+        pytest.param([([None], "+", 0), ([None], "+", 1), ("", "-", 2)], {None: (2, 3)}, id="unnamed and numbered"),
+        pytest.param([([None], "+", 0), ([None], "-", 0)], {}, id="unnamed, from two experiments"),
+        pytest.param([([None], "+", 0), ("a", "-", 1)], {}, id="unnamed beside named"),
+    ],
+)
+def test_only_runs_with_the_same_models_repeat_one_another(runs, repeats):
+    assert {task.model: (task.successes, task.trials) for task in attempts(*runs).tasks} == repeats
+
+
+def test_a_trial_that_cannot_be_placed_still_counts_once():
+    listed = attempts(("a", "+"), ("a", "+"), ("b", "+"), ("", "-"))
+    assert (listed.pass_k, listed.pass_k_tasks) == (pytest.approx([2 / 3, 1]), [3, 1])
 
 
 def test_the_formula_holds_across_segments_and_beyond_the_page(monkeypatch):

@@ -194,14 +194,16 @@ def _reliability(result: RunList) -> Iterator[str]:
     listed = f" (the worst {len(worst)} are listed)" if len(worst) < result.tasks_repeated else ""
     yield ""
     yield styled(f"{counted(result.tasks_repeated, 'task')} tried more than once{listed}:", bold=True)
+    names = ("task", "agent", "model") if any(each.model for each in worst) else ("task", "agent")
     rows = [
         (
-            *(plain(clipped(each.task, 60)), plain(clipped(each.agent, 40)), f"{each.successes:,} of {each.trials:,}"),
+            *(plain(clipped(getattr(each, name) or "?", 60 if name == "task" else 40)) for name in names),
+            f"{each.successes:,} of {each.trials:,}",
             *(f"{each.success_rate:.0%}", "{:.0%}-{:.0%}".format(*each.success_interval)),
         )
         for each in worst
     ]
-    yield from table(("task", "agent", "succeeded", "rate", "95% CI"), rows, 2)
+    yield from table((*names, "succeeded", "rate", "95% CI"), rows, len(names))
 
 
 def runs(result: RunList) -> Iterator[str]:

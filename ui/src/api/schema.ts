@@ -1000,6 +1000,7 @@ export interface components {
                 number,
                 number
             ];
+            model: string | null;
         };
         RunPage: {
             total: number;
