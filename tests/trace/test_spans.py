@@ -1,3 +1,4 @@
+import json
 import socket
 import threading
 from contextlib import contextmanager
@@ -110,6 +111,15 @@ def test_sending_again_changes_nothing_and_an_approved_call_replaces_its_request
         del made.steps[7].metadata["pending"]
         made.send(store)
         assert (store.runs().total, store.runs().totals.tool_calls) == (1, 5)
+
+
+@pytest.mark.parametrize("named", [{}, {"id": None}, {"id": ""}, {"id": 7}, {"id": "seven"}])
+@pytest.mark.parametrize("read", [lambda path: [Trace.from_json(path)], footfall.read_traces])
+def test_a_trace_file_that_is_imported_and_sent_is_one_run(tmp_path, named, read):
+    steps = [{"step_type": "tool_call", "name": "a", "started_at": "2026-01-01T00:00:00Z", "duration_ms": 5}]
+    (path := tmp_path / "t.json").write_text(json.dumps({"trajex_version": "1", "prompt": "", "steps": steps} | named))
+    totals = footfall.load(path, spans=[span for each in read(path) + read(path) for span in each.to_spans()]).runs()
+    assert (totals.total, totals.totals.tool_calls) == (1, 1)
 
 
 def test_a_trace_goes_to_a_server_with_its_token(tmp_path, monkeypatch):

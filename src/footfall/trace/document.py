@@ -69,6 +69,15 @@ def read_trace(data: Any) -> dict[str, Any]:
     return {"prompt": "", **own}
 
 
+def identified(data: Any) -> Any:
+    """A file's object with an id. If it has none, that under which importing the file stores it, so it is one run."""
+    if not isinstance(data, dict) or data.get("id") not in (None, ""):
+        return data
+    from footfall.trace.spans import imported_id
+
+    return data | {"id": imported_id(data)}
+
+
 def _read_step(data: Any, number: int) -> Step:
     own = _read(data, _STEP_FIELDS, number)
     if "step_type" not in own:

@@ -24,6 +24,7 @@ from footfall.model.identity import Tree
 from footfall.model.run_facts import ABANDONED, FAILURE, SUCCESS, UNKNOWN
 from footfall.model.segment import IDLE_NS
 from footfall.model.span import INPUT_HOLDS_CACHE, SOURCE, UNTIMED
+from footfall.trace.document import identified
 from footfall.trace.files import StrPath
 from footfall.trace.step import Step, StepType
 from footfall.trace.trace import Trace
@@ -70,7 +71,7 @@ def own_traces(source: Source) -> list[Trace] | None:
     for line, chunk in chunks:
         try:
             found = json.loads(chunk)
-            traces += map(Trace.from_dict, found if isinstance(found, list) else [found])
+            traces += (Trace.from_dict(identified(each)) for each in (found if isinstance(found, list) else [found]))
         except InputError as error:
             raise InputError(error.reason, source.path, line) from None
         except (ValueError, RecursionError) as error:

@@ -27,6 +27,16 @@ def spans_of(trace: Trace) -> tuple[list[Span], dict[str, int]]:
     return list(reader.spans()), reader.places
 
 
+def imported_id(data: dict[str, Any]) -> str | None:
+    """The id that the reader gives a file's object. None if it would refuse that."""
+    try:
+        data = codec.decode(json.dumps(data))
+        steps = msgspec.convert(data.get("steps"), list[records.Step], strict=False)
+        return Reader(msgspec.convert(data, records.Trace), steps).session.id
+    except ValueError:
+        return None
+
+
 def records_of(trace: Trace) -> _Records:
     """The trace as the reader takes it."""
     pair = _records(trace)

@@ -59,7 +59,7 @@ class Trace:
         """
         if run is None and (data := files.own_document(path)) is not None:
             try:
-                return cls.from_dict(data)
+                return cls.from_dict(document.identified(data))
             except InputError as error:
                 raise InputError(error.reason, os.fspath(path)) from None
 
