@@ -3,6 +3,7 @@ from formats.documents import heard, listed, only_run, result, save
 from formats.logs import calls, load, notes, steps, write
 
 import footfall
+from footfall.formats import message_lists
 from footfall.model.span import UNFINISHED
 
 ASK = {"role": "user", "content": "Run the tests"}
@@ -127,3 +128,19 @@ def test_a_result_whose_id_is_no_text_is_reported(tmp_path):
     odd = {"type": "function_call_output", "id": {"n": 1}, "output": "lost"}
     _, audit = load(save(tmp_path / "chat.json", [ASK, asks("a"), answer("a", "A"), odd]))
     assert notes(audit) == [(1, "a tool result whose call is not in the log", 1)]
+
+
+def test_logs_of_requests_that_begin_alike_are_runs_of_their_own(tmp_path):
+    for name in ("1 failed", "1 passed"):
+        write(tmp_path / f"{name}.jsonl", [CHAT[:2], [*CHAT[:2], answer("a", name), DONE]])
+    assert [run.steps for run in listed(tmp_path).runs] == [3, 3]
+
+
+def test_reruns_may_take_turns_in_one_log_of_requests(tmp_path):
+    ends = [[*CHAT[:2], answer("a", text), DONE] for text in ("1 failed", "1 passed")]
+    assert [run.steps for run in listed(write(tmp_path / "log.jsonl", [CHAT[:2], CHAT[:2], *ends])).runs] == [3, 3]
+
+
+def test_a_conversation_that_goes_on_much_later_in_its_file_is_one_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(message_lists, "_HELD_BYTES", 0)
+    assert only_run(write(tmp_path / "log.jsonl", [CHAT[:2], CHAT])).steps == 3

@@ -19,6 +19,7 @@ import zstandard
 
 from footfall.errors import InputError
 from footfall.formats.audit import Audit
+from footfall.formats.naming import Unsettled
 from footfall.model import codec
 
 STDIN = "-"
@@ -40,6 +41,7 @@ class LogFile:
         self.path, self.audit = path, audit
         self.line = 0  # where the record in hand begins
         self.number = 0  # its place among the records: unlike the line, the same however the file was saved
+        self.unsettled: dict[str, Unsettled] = {}  # by trace id. A reader enters a run before it yields it, whole
         self.binary = b"\0" in stream.peek(8)[:8] or stream.peek(8).startswith(b"SQLite")
         self.zipped = stream.peek(4).startswith(_ZIP)
         self._rest = _members(stream) if self.zipped else iter(()) if self.binary else self._chunks(stream)

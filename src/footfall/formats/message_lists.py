@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -13,11 +15,13 @@ from footfall.formats.chat import Chat, Content, Message
 from footfall.formats.content import text_of, verdict
 from footfall.formats.entries import each_of, first_of
 from footfall.formats.files import LogFile
+from footfall.formats.naming import Unsettled
 from footfall.model import codec
 from footfall.model.span import Span
 
 NAME = "messages"
 _ITEMS = ("function_call", "function_call_output", "reasoning")
+_HELD_BYTES = 32 << 20
 _OPENING = 8  # a request may open with a compaction, or with references to earlier items
 _RANDOM_ID = 20  # a provider's call ids are at least this long; `call_1` says nothing about which run it is
 
@@ -77,16 +81,18 @@ def recognises(record: Any) -> bool:
 
 
 def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:
-    ids = _RunIds()
+    conversations = _Conversations(log)
     loose: list[Message] = []
     for record in log.records(_decode):
         for part in record:
             if isinstance(part, Message):
                 loose.append(part)
             else:
-                yield from _run(log, part, list(each_of(log, part.messages or part.input, _decode_message)), ids)
+                conversations.add(part, list(each_of(log, part.messages or part.input, _decode_message)))
+                yield from conversations.release(_HELD_BYTES)
     if loose:
-        yield from _run(log, _Request(), loose, ids)
+        conversations.add(_Request(), loose)
+    yield from conversations.release(0)
 
 
 def _decode(data: bytes | msgspec.Raw) -> list[_Request | Message]:
@@ -98,31 +104,69 @@ def _decode(data: bytes | msgspec.Raw) -> list[_Request | Message]:
     return [part for entry in shape for part in _decode(entry)]
 
 
-class _RunIds:
+class _Conversation(msgspec.Struct, eq=False):
     """A conversation has no id, so it is named after its content."""
 
-    def __init__(self) -> None:
-        self._used: set[str] = set()
-        self._ends: dict[str, str] = {}  # the run of each conversation so far, by its digest
+    first: str  # the digest of the first request that had it
+    name: str = ""  # once it has been read
 
-    def of(self, request: _Request, messages: list[Message]) -> str:
+
+class _Latest(NamedTuple):
+    """The longest request of a conversation so far."""
+
+    request: _Request
+    messages: list[Message]
+    line: int
+    size: int
+    opening: str | None  # the digest up to a provider's first call id: no rerun begins like this
+    whole: str
+
+
+class _Conversations:
+    """A log of requests repeats the history each time, so a conversation is held back in case a later one goes on."""
+
+    def __init__(self, log: LogFile) -> None:
+        self._log = log
+        self._names: set[str] = set()
+        self._ends: dict[str, list[_Conversation]] = {}  # by the digest of all their messages so far
+        self._held: OrderedDict[_Conversation, _Latest] = OrderedDict()
+        self._size = 0
+
+    def add(self, request: _Request, messages: list[Message]) -> None:
+        if not messages:
+            self._log.skip("a record without messages")
+            return
+        if all(message.role not in ("assistant", None) for message in messages):
+            self._log.note("a conversation in which the model has not answered")
+            return
         rolling = sha256(codec.encode((request.model, request.system, request.task_id, request.instance_id)))
-        digests, opening = [], None
+        digests, opening, size = [], None, 0
         for message in messages:
-            rolling.update(codec.encode(message))
+            rolling.update(data := codec.encode(message))
             digests.append(rolling.hexdigest()[:12])
+            size += len(data)
             if opening is None and _has_random_id(message):
-                opening = digests[-1]  # no rerun begins like this, and the file may grow from here
-        # A log of requests repeats the history each time: the longer one is the same run, further on.
-        earlier = next((digest for digest in reversed(digests[:-1]) if digest in self._ends), None)
-        if earlier:
-            run = self._ends.pop(earlier)
-        else:
-            choices = (opening, digests[-1], f"{digests[-1]}-{len(self._used) + 1}")
-            run = next(choice for choice in choices if choice and choice not in self._used)
-        self._used.add(run)
-        self._ends[digests[-1]] = run
-        return f"chat-{run}"
+                opening = digests[-1]
+        earlier = next(filter(None, map(self._ends.get, reversed(digests[:-1]))), None)
+        conversation = earlier.pop() if earlier else _Conversation(opening or digests[-1])
+        self._ends.setdefault(digests[-1], []).append(conversation)
+        self._size += size - (self._held[conversation].size if conversation in self._held else 0)
+        self._held[conversation] = _Latest(request, messages, self._log.line, size, opening, digests[-1])
+
+    def release(self, keep_bytes: int) -> Iterator[Span]:
+        """Read the conversations that began first. One that goes on after that is read again, under the same name."""
+        while self._size > keep_bytes:
+            conversation, latest = self._held.popitem(last=False)
+            self._size -= latest.size
+            if not conversation.name:
+                choices = (latest.opening, latest.whole, f"{latest.whole}-{len(self._names) + 1}")
+                conversation.name = next(choice for choice in choices if choice and choice not in self._names)
+                self._names.add(conversation.name)
+            session = Session(NAME, f"chat-{conversation.name}")
+            is_renamed = conversation.first not in (latest.opening, latest.whole)
+            formerly = Session(NAME, f"chat-{conversation.first}").trace_id if is_renamed else None
+            self._log.unsettled[session.trace_id] = Unsettled(renames=True, formerly=formerly)
+            yield from _run(session, latest.request, latest.messages, partial(self._log.note, line=latest.line))
 
 
 def _has_random_id(message: Message) -> bool:
@@ -130,20 +174,13 @@ def _has_random_id(message: Message) -> bool:
     return any(len(each or "") >= _RANDOM_ID for each in (message.call_id, *(part.id for part in parts)))
 
 
-def _run(log: LogFile, request: _Request, messages: list[Message], ids: _RunIds) -> Iterator[Span]:
-    if not messages:
-        log.skip("a record without messages")
-        return
-    if all(message.role not in ("assistant", None) for message in messages):
-        log.note("a conversation in which the model has not answered")
-        return
-    session = Session(NAME, ids.of(request, messages))
+def _run(session: Session, request: _Request, messages: list[Message], note: Callable[[str], None]) -> Iterator[Span]:
     thread = Thread(session, agent=NAME, conversation=session.id)
     thread.model = request.model
     limit = request.max_tokens or request.max_completion_tokens or request.max_output_tokens
     thread.sample(msgspec.structs.asdict(request) | {"max_tokens": limit})
     thread.offer(codec.parsed(request.tools or request.functions))
-    chat = Chat(thread, note=log.note)
+    chat = Chat(thread, note=note)
     if system := text_of(request.system) or request.instructions:
         chat.hear("system", system)
     for message in messages:

@@ -13,7 +13,7 @@ from footfall.formats.builder import Session, Thread
 from footfall.formats.content import from_seconds, text_of
 from footfall.formats.entries import each_of
 from footfall.formats.files import LogFile
-from footfall.formats.naming import run_id, task_named_by
+from footfall.formats.naming import Unsettled, run_id, task_named_by
 from footfall.formats.steps import Call, Reply
 from footfall.model.span import FOLDER, Span
 
@@ -116,6 +116,7 @@ def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:
         # The file is rewritten after every step, so the mark comes from as early in it as will do.
         mark = next((each.at or each.response.id for each in messages if each.at or each.response.id), None)
         session = Session(NAME, run_id(NAME, task, mark or [text_of(each.content) for each in messages]))
+        log.unsettled[session.trace_id] = Unsettled(renames=mark is None)
         session.describe(version=info.mini_version, folder=None)
         if info.config.environment.cwd:  # every command starts there, in a shell of its own
             session.attributes[FOLDER] = info.config.environment.cwd

@@ -4,11 +4,18 @@ from __future__ import annotations
 
 import re
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from footfall.model import codec
 
 _TRAJECTORY = re.compile(r"(.+)\.traj(?:\.json)?(?:\.gz|\.zst)?")
+
+
+class Unsettled(NamedTuple):
+    """How a run's ids may change when its log grows. A store must know, or it would keep the run under both."""
+
+    renames: bool  # its id is a hash of its content. If not, only some of its spans may give way to others
+    formerly: str | None = None  # its trace id in a store that was filled before ledgers had drafts
 
 
 def run_id(source: str, task: str | None, mark: Any) -> str:

@@ -109,7 +109,7 @@ class Outcomes:
                 why = "it has several runs" if is_covered else "the report has no task of its repository"
                 report(row, f"a task stays ungraded, as {why}", found[0].task)
         audit.notes += [*self._audit.notes, *faults.values()]
-        return {run: _span(run, outcome) for run, outcome in grades.items() if outcome and run not in disputed}
+        return {run: grade_span(run, outcome) for run, outcome in grades.items() if outcome and run not in disputed}
 
     def _unlisted(self, index: _Index) -> Iterator[tuple[Row, list[Gradable], bool]]:
         """The tasks that a report may fail by omission, each with whether the report has others of its repository."""
@@ -176,7 +176,7 @@ def _outcome(value: Any) -> str | None:
     return verdict(reward) if reward is not None and 0 <= reward <= 1 else None
 
 
-def _span(run: Gradable, outcome: str) -> Span:
+def grade_span(run: Gradable, outcome: str) -> Span:
     """It lies at the run's start and repeats what the first span decides, so only the outcome changes."""
     attributes: dict[str, Any] = {GRADE: outcome}
     if not run.run.startswith(TRACE_PREFIX):  # or else it follows its trace, should a late span name the session

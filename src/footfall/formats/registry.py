@@ -17,6 +17,7 @@ from footfall.formats.codex import reader as codex
 from footfall.formats.files import LogFile, open_log
 from footfall.formats.gemini_cli import reader as gemini_cli
 from footfall.formats.inspect_ai import reader as inspect_ai
+from footfall.formats.naming import Unsettled
 from footfall.formats.openhands import reader as openhands
 from footfall.formats.otlp import reader as otlp
 from footfall.formats.outcomes_files import holds_outcomes
@@ -60,8 +61,11 @@ _NOT_LOGS |= {"all_preds.jsonl", "preds.jsonl", "output.swebench.jsonl"}  # patc
 _NOT_LOG_FOLDERS = ("tool-results", "paste-cache", "event_cache")
 
 
-def read(source: Source, audit: Audit) -> Iterator[Span]:
-    """The spans of one source, in no particular order. Raises InputError if it is unreadable or of no known format."""
+def read(source: Source, audit: Audit, unsettled: dict[str, Unsettled] | None = None) -> Iterator[Span]:
+    """The spans of one source, in no particular order. Raises InputError if it is unreadable or of no known format.
+
+    `unsettled` is filled as `LogFile.unsettled`.
+    """
     path = Path(source.path)
     if not source.named and (path.name in _NOT_LOGS or path.parent.name in _NOT_LOG_FOLDERS):
         audit.passed_over += 1
@@ -69,6 +73,8 @@ def read(source: Source, audit: Audit) -> Iterator[Span]:
     # A name never decides the format, only whether it is worth a complaint that a file in a folder has none.
     promises_log = source.named or not {".jsonl", ".ndjson"}.isdisjoint(path.suffixes)
     with open_log(source.path, audit) as log:
+        if unsettled is not None:
+            log.unsettled = unsettled
         try:
             found = detect(log)
         except InputError:

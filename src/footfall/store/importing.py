@@ -29,6 +29,7 @@ from footfall.store.ledger import Ledger, Stamped, stamped
 from footfall.store.parcels import Job, Parcel, Reading, Terms, all_parcels, parcels, parcels_if_seen
 from footfall.store.scanning import by_pack
 from footfall.store.store import Store
+from footfall.store.withdrawal import withdraw
 
 _STREAMED_BYTES = 32 << 20  # a worker returns all of a task's batches at once, so it is not given more than this
 _INFLATION = 10
@@ -95,6 +96,7 @@ class Importer:
         """Yields each file's account once its spans are safe. What that says of faults is left to the caller."""
         total, done, sent = sum(file.source.size for file in files), 0, 0
         receipts: list[int] = []
+        grown: list[Reading] = []
         if total >= WORTH_WORKERS:  # or the indexer would work in this process, and take turns with the reading
             self.store.as_indexer(lambda _: self.store.workers.start())
         with closing(self._parcels(files)) as stream:
@@ -110,11 +112,15 @@ class Importer:
                     report.spans_erased += reading.erased
                     report.spans_expired += reading.expired
                     report.spans_refused += reading.refused
+                    if reading.outgrown:
+                        grown.append(reading)
                     yield reading
                 if progress:
                     progress(done + parcel.progress, total)
                 if self.stop.is_set():
                     break
+        if grown:
+            self._withdraw(grown)
         if receipts:
             added = report.spans_added
             with self.store.snapshot() as parts:
@@ -122,6 +128,16 @@ class Importer:
                     if _is_newer(part, min(receipts)):
                         self._count(part, receipts, report)
             report.spans_merged += sent - (report.spans_added - added)
+
+    def _withdraw(self, readings: Sequence[Reading]) -> None:
+        files, rows = {}, []
+        for reading in readings:
+            assert reading.outgrown is not None
+            key, ledger, outgrown = reading.outgrown
+            files[key] = ledger, outgrown
+            rows.append(ledger.row(key, reading.noted_stamp))
+        withdraw(self.store, files, self._tenant or "")
+        self.store.catalog.note_sources(rows)
 
     def _parcels(self, files: Sequence[Stamped]) -> Generator[Parcel]:
         catalog = self.store.catalog

@@ -1,7 +1,7 @@
 """What an import remembers of each file, so that it reads only changed files and sends only changed spans.
 
-It is all hashes: the store never learns a path. Nothing here is needed for a right answer, because a span that is
-sent twice counts once. But it is what keeps out the spans that retention has removed.
+It is all hashes: the store never learns a path. A span that is sent twice counts once without it. But it is what
+keeps out the spans that retention has removed, and what knows a run again that has grown into another id.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from footfall import formats
 from footfall.formats import Source
 from footfall.formats.claude_code.layout import session_id
 from footfall.model.facts import key_of
+from footfall.store.drafts import Draft
 
 UNFINISHED = 0  # the stamp of a file that has not been read to its end
 
@@ -31,10 +32,15 @@ class Ledger(msgspec.Struct, array_like=True):
     latest: int = -1  # the latest start of any span that it has ever given
     spans: bytes = b""  # of an agent's log: a hash of each span
     blocks: list[tuple[int, int]] = []  # of a span file: for each block in turn, its number of spans and their hash
+    drafts: list[Draft] | None = None  # of the runs whose ids may change. None in a ledger from before there were any
 
     @classmethod
     def of(cls, data: bytes) -> Ledger:
         return msgspec.msgpack.decode(data, type=cls) if data else cls()
+
+    def row(self, key: int, stamp: int) -> tuple[int, int, bytes]:
+        """For `Catalog.note_sources`."""
+        return key, stamp, msgspec.msgpack.encode(self)
 
 
 class Stamped(NamedTuple):

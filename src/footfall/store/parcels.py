@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import chdir, suppress
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from time import monotonic
 from typing import NamedTuple
 
@@ -13,8 +13,10 @@ import msgspec
 from footfall.errors import InputError
 from footfall.formats import Audit, Source, native, read
 from footfall.formats.files import open_log
+from footfall.formats.naming import Unsettled
 from footfall.model.span import SOURCE, UNTIMED, Span
 from footfall.store import journal, limits
+from footfall.store.drafts import Drafts, Outgrown
 from footfall.store.ledger import UNFINISHED, Ledger, LogSieve, SpanFileSieve, Stamped, stamped
 from footfall.store.tombstones import Tombstones, kept_out
 
@@ -48,6 +50,11 @@ class Reading(msgspec.Struct):
     expired: int = 0
     refused: int = 0
     traces: set[str] = set()  # if the terms ask for them
+    outgrown: tuple[int, Ledger, Outgrown] | None = None  # with the file's key, and its ledger once that has gone
+
+    @property
+    def noted_stamp(self) -> int:
+        return self.stamp if self.error is None else UNFINISHED
 
 
 class Parcel(NamedTuple):
@@ -71,22 +78,39 @@ def _body(encoded: Iterable[bytes]) -> bytes:
     return b"[%b]" % b",".join(encoded)
 
 
-def _blocks(reading: Reading) -> Iterator[tuple[list[Span], list[bytes]]]:
-    """A source's spans beside their JSON. The cuts depend only on what comes before them."""
-    spans, encoded, size = [], [], 0
+def _encoded(reading: Reading, unsettled: dict[str, Unsettled]) -> Iterator[tuple[Span, bytes]]:
     try:
-        for span in read(reading.source, reading.audit):
+        for span in read(reading.source, reading.audit, unsettled):
             try:
                 data = native.encode_batch((span,))[1:-1]
             except InputError:
                 data = _UNWRITABLE
-            spans.append(span)
-            encoded.append(data)
-            if (size := size + len(data)) >= BLOCK_BYTES or len(spans) >= BLOCK_SPANS:
-                yield spans, encoded
-                spans, encoded, size = [], [], 0
+            yield span, data
     except InputError as error:
         reading.error = error
+
+
+def _drafted(reading: Reading, drafts: Drafts) -> Iterator[tuple[Span, bytes]]:
+    unsettled: dict[str, Unsettled] = {}
+    for trace_id, pairs in groupby(_encoded(reading, unsettled), lambda pair: pair[0].trace_id):
+        if trace_id in unsettled:
+            run = list(pairs)
+            if writable := [pair for pair in run if pair[1] is not _UNWRITABLE]:
+                drafts.add(writable, unsettled[trace_id])
+            yield from run
+        else:
+            yield from pairs
+
+
+def _blocks(pairs: Iterable[tuple[Span, bytes]]) -> Iterator[tuple[list[Span], list[bytes]]]:
+    """Spans beside their JSON. The cuts depend only on what comes before them."""
+    spans, encoded, size = [], [], 0
+    for span, data in pairs:
+        spans.append(span)
+        encoded.append(data)
+        if (size := size + len(data)) >= BLOCK_BYTES or len(spans) >= BLOCK_SPANS:
+            yield spans, encoded
+            spans, encoded, size = [], [], 0
     if spans:
         yield spans, encoded
 
@@ -125,7 +149,8 @@ class _Packer:
 
     def read(self, file: Stamped, old: Ledger) -> Iterator[Parcel]:
         began, reading = monotonic(), Reading(file.source, Audit())
-        is_native, blocks = _is_native(file.source), _blocks(reading)
+        drafts = Drafts(old.drafts, old.spans, self._terms.tenant, self._terms.tombstones)
+        is_native, blocks = _is_native(file.source), _blocks(_drafted(reading, drafts))
         first = list(islice(blocks, 1))
         is_span_file = is_native or file.key is None or not any(SOURCE in spans[0].attributes for spans, _ in first)
         sieve = SpanFileSieve(old) if is_span_file else LogSieve(old)
@@ -137,7 +162,7 @@ class _Packer:
             reading.known += len(spans) - len(places)
             if not sieve.only_grew:
                 places = self._unexpired(spans, places, old, reading)
-            places = self._unerased(spans, self._accepted(spans, encoded, places, reading, is_native), reading)
+            places = self._unerased(spans, self._accepted(spans, encoded, places, reading, is_native), drafts, reading)
             self._encoded += [encoded[at] for at in places]
             latest = max(latest, *(span.start_time_ns for span in spans))
             awaits_parent |= not is_span_file and any(map(_is_orphan, spans))
@@ -145,17 +170,19 @@ class _Packer:
             self._size, progress = self._size + size, progress + size
             if self._size >= BLOCK_BYTES or len(self._encoded) >= BLOCK_SPANS:
                 if file.key is not None and is_span_file and places:
-                    self._note(file.key, UNFINISHED, sieve.ledger(old.latest, complete=False))
+                    self._ledgers.append(sieve.ledger(old.latest, complete=False).row(file.key, UNFINISHED))
                 yield self.take(min(progress, file.source.size))
         reading.stamp = file.folder_stamp if awaits_parent else file.stamp
         if file.key is not None and reading.audit.files:
-            complete = reading.error is None
-            self._note(file.key, reading.stamp if complete else UNFINISHED, sieve.ledger(latest, complete=complete))
+            ledger = sieve.ledger(latest, complete=reading.error is None)
+            ledger.drafts, outgrown = drafts.settle()
+            if outgrown is None or reading.refused:
+                self._ledgers.append(ledger.row(file.key, reading.noted_stamp))
+            else:
+                reading.outgrown = file.key, ledger, outgrown
+                self._ledgers.append(msgspec.structs.replace(old, drafts=drafts.meanwhile()).row(file.key, UNFINISHED))
         reading.seconds = monotonic() - began
         self._finished.append(reading)
-
-    def _note(self, key: int, stamp: int, ledger: Ledger) -> None:
-        self._ledgers.append((key, stamp, msgspec.msgpack.encode(ledger)))
 
     def _unexpired(self, spans: list[Span], places: Sequence[int], old: Ledger, reading: Reading) -> list[int]:
         """Without new versions of spans that the file gave before, and that retention may have removed since."""
@@ -185,8 +212,11 @@ class _Packer:
                 kept.append(at)
         return kept
 
-    def _unerased(self, spans: list[Span], places: Sequence[int], reading: Reading) -> Sequence[int]:
-        erased = kept_out([spans[at] for at in places], self._terms.tombstones, self._terms.tenant)
+    def _unerased(self, spans: list[Span], places: Sequence[int], drafts: Drafts, reading: Reading) -> Sequence[int]:
+        some = [spans[at] for at in places]
+        erased = kept_out(some, self._terms.tombstones, self._terms.tenant)
+        if drafts.erased:
+            erased |= {number for number, span in enumerate(some) if (span.trace_id, span.span_id) in drafts.erased}
         reading.erased += len(erased)
         return [at for number, at in enumerate(places) if number not in erased]
 

@@ -16,6 +16,7 @@ from footfall.formats.claude_code.results import Results
 from footfall.formats.content import nanoseconds, text_of, verdict
 from footfall.formats.entries import documents, each_of, first_of, read_beside
 from footfall.formats.files import LogFile
+from footfall.formats.naming import Unsettled
 from footfall.formats.steps import Reply
 from footfall.model import codec
 from footfall.model.span import Span
@@ -59,14 +60,16 @@ def _named(reference: Reference, pool: dict[str, Trajectory]) -> Trajectory | No
     return pool.get(reference.trajectory_id or reference.session_id or "")
 
 
-def _run_id(trajectory: Trajectory, steps: list[Step]) -> str:
+def _session(log: LogFile, trajectory: Trajectory, steps: list[Step]) -> Session:
     """A session id alone will not do: it may be a constant, or that of the log which this was converted from."""
     name = trajectory.session_id or trajectory.trajectory_id or NAME
     # The file is rewritten as the agent works, so where the beginning tells reruns apart, only that is used.
     answer = next((place for place, step in enumerate(steps) if step.source == "agent"), 0)
     opening = [(step.timestamp, step.message) for step in steps[: answer + 1]]
     content = opening if _UUID.search(name) or any(time for time, _ in opening) else steps
-    return f"{name}-{codec.digest((trajectory.trajectory_id, trajectory.agent.name, content))[:8]}"
+    session = Session(NAME, f"{name}-{codec.digest((trajectory.trajectory_id, trajectory.agent.name, content))[:8]}")
+    log.unsettled[session.trace_id] = Unsettled(renames=content is steps)  # a sub-agent that comes late renumbers steps
+    return session
 
 
 class _Run:
@@ -81,7 +84,7 @@ class _Run:
     ) -> None:
         self.log, self.companions, self.root, self.steps, self.opened = log, companions, root, steps, opened
         self.pool = pool
-        self.session = Session(NAME, _run_id(root, steps[id(root)]))
+        self.session = _session(log, root, steps[id(root)])
         self.session.describe(version=(root.agent.version or "").partition("\n")[0], folder=None)
         self.results = Results(self.session)
         self.taken: dict[int, Trajectory] = {}

@@ -19,6 +19,7 @@ from footfall.formats.content import nanoseconds, spelled
 from footfall.formats.entries import documents, each_of, first_of
 from footfall.formats.files import LogFile, open_log
 from footfall.formats.gemini_cli.results import settle
+from footfall.formats.naming import Unsettled
 from footfall.model.span import Span
 
 NAME = "gemini-cli"
@@ -94,6 +95,7 @@ def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:
     folder = Path(log.path).resolve().parent
     is_filed = header.kind == "subagent" and folder.parent.name == "chats"
     session = Session(NAME, folder.name if is_filed else str(header.session_id), provider="gcp.gemini")
+    log.unsettled[session.trace_id] = Unsettled(renames=False)  # a call gets another key once it names a sub-agent
     _converse(log, session, header, messages)
     if header.kind != "subagent":
         _read_sub_agents(log, session, folder, messages)

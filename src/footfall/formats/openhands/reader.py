@@ -12,7 +12,7 @@ from footfall.errors import InputError
 from footfall.formats.builder import Session, Thread
 from footfall.formats.content import object_at
 from footfall.formats.files import LogFile, open_log
-from footfall.formats.naming import run_id
+from footfall.formats.naming import Unsettled, run_id
 from footfall.formats.openhands import classic, layout, sdk
 from footfall.formats.openhands.run import Metrics, Run
 from footfall.model import codec
@@ -76,6 +76,7 @@ def _read_run(log: LogFile, events: list[Any], result: dict[str, Any], state: sd
     is_sdk = "kind" in first
     # A fork begins with copies of its parent's events, so only the state tells the two apart.
     session = Session(f"{NAME}-sdk" if is_sdk else NAME, (state and state.id) or run_id(NAME, task, mark))
+    log.unsettled[session.trace_id] = Unsettled(renames=mark is events or is_sdk)  # the state may come late
     thread = Thread(session, agent=NAME, conversation=session.id)
     run: Run = sdk.SdkRun(thread, log.note) if is_sdk else classic.ClassicRun(thread, log.note)
     if state and isinstance(run, sdk.SdkRun):

@@ -10,7 +10,7 @@ import msgspec
 from footfall.formats.builder import Session, Thread
 from footfall.formats.content import Block, text_of, value_at
 from footfall.formats.files import LogFile
-from footfall.formats.naming import run_id, task_named_by
+from footfall.formats.naming import Unsettled, run_id, task_named_by
 from footfall.formats.swe_agent import commands
 from footfall.model import codec
 from footfall.model.span import FOLDER, Span
@@ -80,7 +80,11 @@ def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:
             continue
         config = codec.parsed(attempts[0].replay_config)
         task = value_at(config, "problem_statement", "id") or task_named_by(log.path)
-        session = Session(NAME, run_id(NAME, task, _mark(attempts)))
+        # The first step's running time tells a run from a rerun while the file is still being rewritten.
+        steps = [step for attempt in attempts for step in attempt.trajectory]
+        timed = next((step for step in steps if step.execution_time), None)
+        session = Session(NAME, run_id(NAME, task, timed or [steps, attempts[0].info.model_stats]))
+        log.unsettled[session.trace_id] = Unsettled(renames=timed is None)
         session.describe(version=attempts[0].info.swe_agent_version, folder=None)
         thread = Thread(session, agent=NAME, conversation=session.id)
         for number, attempt in enumerate(attempts):
@@ -95,13 +99,6 @@ def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:
         )
         session.conclude(None, task=task)
         yield from session.finish()
-
-
-def _mark(attempts: list[_Attempt]) -> Any:
-    """What tells a run from a rerun. The first step's running time does so while the file is still being rewritten."""
-    steps = [step for attempt in attempts for step in attempt.trajectory]
-    timed = next((step for step in steps if step.execution_time), None)
-    return timed or [steps, attempts[0].info.model_stats]
 
 
 def _read_attempt(thread: Thread, key: str, attempt: _Attempt) -> None:

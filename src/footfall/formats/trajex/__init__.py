@@ -9,6 +9,7 @@ import msgspec
 
 from footfall.formats.entries import documents, each_of, first_of
 from footfall.formats.files import LogFile
+from footfall.formats.naming import Unsettled
 from footfall.formats.trajex import records
 from footfall.formats.trajex.reader import Reader
 from footfall.model.span import Span
@@ -28,4 +29,7 @@ def recognises(record: Any) -> bool:
 
 def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:
     for trace in documents(log, _decode_trace):
-        yield from Reader(trace, list(each_of(log, trace.steps, _decode_step)), log).spans()
+        reader = Reader(trace, list(each_of(log, trace.steps, _decode_step)), log)
+        if not trace.id:
+            log.unsettled[reader.session.trace_id] = Unsettled(renames=True)
+        yield from reader.spans()

@@ -1,0 +1,126 @@
+"""Taking out of the store the spans that a grown file now gives under other ids. See `drafts`.
+
+A span goes only if that file gave it, no other file did, and all that it says is in a run that the store now holds.
+Unlike an erasure, this leaves no tombstone.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from footfall.formats.native import encode_batch
+from footfall.formats.outcomes import Gradable, grade_span
+from footfall.model import payload
+from footfall.model.facts import key_of
+from footfall.model.segment import Part
+from footfall.model.span import GRADE, Span
+from footfall.store import jobs, journal
+from footfall.store.catalog import Catalog, Change
+from footfall.store.drafts import Outgrown, pieces_of, unpacked
+from footfall.store.indexer import Indexer, stale
+from footfall.store.ledger import Ledger
+from footfall.store.store import Store
+from footfall.store.tombstones import tombstone
+from footfall.store.writing import Writer
+
+
+class _Superseded(NamedTuple):
+    trace_id: str
+    spans: dict[int, Span]  # by digest
+    heir: str
+    grade: Span | None
+
+
+def withdraw(store: Store, files: Mapping[int, tuple[Ledger, Outgrown]], tenant: str) -> None:
+    """`files` has the new ledger of each, by its key. Their new spans must be in the store."""
+    going, grades = [], []
+    with store.snapshot() as parts:
+        found = {tombstone("trace", tenant, each.trace_id): each for each in _superseded(parts, files, tenant)}
+        _spare_shared(store.catalog, files, found)
+        for trace_id, spans, heir, grade in found.values():
+            if spans and (run := _run_with(parts, heir, tenant)):
+                going += spans.values()
+                if grade and heir != trace_id:
+                    going.append(grade)
+                    grades.append(grade_span(run, grade.attributes[GRADE]))
+    if grades:
+        body = encode_batch(grades)
+        store.flush()
+        store.append(journal.compressed(body), len(grades), len(body), None)
+    if going:
+        _remove(store, going, tenant)
+
+
+def _superseded(
+    parts: Sequence[Part], files: Mapping[int, tuple[Ledger, Outgrown]], tenant: str
+) -> Iterator[_Superseded]:
+    outgrown = [each for _, each in files.values()]
+    givers = {digest: each for each in outgrown for digest in each.digests}
+    marks = [mark for each in outgrown for mark in each.marks or ()]
+    sources = [source for each in outgrown if each.marks is None for source in each.sources]
+    traces: dict[str, dict[int, Span]] = defaultdict(dict)
+    grades = {}
+    for part in parts:
+        runs = part.segment.runs
+        likely = runs.series("source").is_in(sources).fill_null(False)
+        if marks:
+            likely |= runs.series("traces").str.contains_any(marks)
+        for facts in part.segment.spans_of(np.flatnonzero(part.of_tenant(tenant) & likely.to_numpy())):
+            span = msgspec.structs.replace(payload.restore(facts), tenant="")  # as its reader gave it
+            if facts.grade:
+                grades[span.trace_id] = span
+            elif (digest := key_of(encode_batch((span,))[1:-1])) in givers:
+                traces[span.trace_id][digest] = span
+    for trace_id, spans in traces.items():
+        heirs = givers[next(iter(spans))].heirs
+        if heir := heirs.of(tombstone("trace", tenant, trace_id), pieces_of(spans.values())):
+            yield _Superseded(trace_id, spans, heir, grades.get(trace_id))
+
+
+def _spare_shared(
+    catalog: Catalog, files: Mapping[int, tuple[Ledger, Outgrown]], found: dict[int, _Superseded]
+) -> None:
+    """A rerun in another file may have ended, or be waiting, just where this one was."""
+    holders = {digest: each.spans for each in found.values() for digest in each.spans}
+    for key in catalog.source_stamps().keys() - {0, 1} if found else ():  # those two rows are no files
+        ledger = files[key][0] if key in files else Ledger.of(catalog.source_digests(key))
+        given = [ledger.spans] if ledger.drafts is None else [old.digests for old in ledger.drafts if old.key in found]
+        for digest in holders.keys() & unpacked(b"".join(given)):
+            holders[digest].pop(digest, None)
+
+
+def _run_with(parts: Sequence[Part], trace_id: str, tenant: str) -> Gradable | None:
+    runs = (run for part in parts for run in part.segment.runs.records(part.runs_named("trace", trace_id, tenant)))
+    return next((Gradable.of(run, trace_id) for run in runs if trace_id in run.traces), None)
+
+
+def _remove(store: Store, spans: Sequence[Span], tenant: str) -> None:
+    traces, is_done = {span.trace_id for span in spans}, False
+    keys = [tombstone("spans", tenant, trace_id) for trace_id in traces]
+    keys += [tombstone("span", tenant, span.trace_id, span.span_id) for span in spans]
+
+    def cut(indexer: Indexer) -> None:
+        nonlocal is_done
+        if stale(state := store.state()):
+            return
+        entries, writer = (
+            {entry.name: entry for entry in state.entries},
+            Writer(store.folder, indexer.epoch, state.rules),
+        )
+        put, drop, covered = [], [], dict.fromkeys(keys, 2**63 - 1)
+        for bundle in store.snapshots.splits(state).bundles:
+            held = np.unique(np.concatenate([bundle.directory.named("trace", each, tenant) for each in traces]))
+            for pack, runs in bundle.in_packs(held):
+                drop.append(entry := entries[pack.entry.name])
+                put += jobs.cut(writer, entry.position, entry, runs, covered)
+        store.catalog.commit(indexer.epoch, Change(put=put, drop=drop))
+        is_done = True
+
+    while not is_done:
+        store.flush()
+        store.as_indexer(cut)
