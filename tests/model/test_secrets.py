@@ -3,6 +3,7 @@ import json
 import pytest
 
 from footfall.formats import Audit, discover, read
+from footfall.model import secrets
 from footfall.model.secrets import MASK, mask
 
 # Put together here, so that this file holds nothing that a scanner would take for a real key.
@@ -38,6 +39,7 @@ def test_keys_are_known_by_their_shape(key, text):
         "export DB_PASSWORD='«correct horse»'",
         "PGPASSWORD=«my.pass(1» psql",
         "AWS_SECRET_ACCESS_KEY=«wJalr/K7MDENG+bPxRf»\nREGION=eu",
+        "bot_token: «letmein»",
         "MAPS_KEY=«8f3a9c1b22d4»",
         "GITHUB_TOKEN=«0123456789abcdef»",
         '{"api_key": "«abc»", "model": "m"}',
@@ -68,6 +70,18 @@ def test_credentials_are_known_by_where_they_stand(case):
     before, secret, after = case.replace("»", "«").split("«")
     assert mask(before + secret + after) == before + MASK + after
     assert mask(before + MASK + after) == before + MASK + after
+
+
+def test_a_long_text_is_masked_as_its_parts_are():
+    lines = [*KEYS, "İİ é DB_PASSWORD=letmein", "curl -u admin:letmein", '"--password", "letmein"', "nothing here"]
+    masked = mask("\n".join(lines * 100))
+    assert masked == "\n".join(list(map(mask, lines)) * 100)
+    assert masked.count(MASK) == (len(lines) - 1) * 100
+
+
+def test_no_cue_hides_that_of_another_rule():
+    rules = secrets._RULES
+    assert [(a, b) for a in rules for b in rules if a.startswith(b) and rules[a] is not rules[b]] == []
 
 
 @pytest.mark.parametrize(

@@ -1,37 +1,48 @@
 """Masking of strings that look like credentials.
 
-Each rule is one pass over the text. A pattern either looks a bounded way ahead or consumes what it looked at, and is
-judged afterwards, so the time is linear in the length.
+One pass finds the cues: the words with which some rule's pattern can begin. A pattern is tried only there. It either
+looks a bounded way ahead or consumes what it looked at, and is judged afterwards, so the time is linear in the length.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 MASK = "[masked]"
 
 _Stretch = tuple[int, int]
+_Rule = Callable[[str, list[int]], Iterator[_Stretch]]  # takes a text, and the places of the rule's cues in it
 _DEEPEST = 200  # anything deeper is masked unseen
 _JUDGED = 200  # characters of an assigned value
 _LONGEST_KEY = 20_000  # characters of one private key, with any line numbers
+_LONG_TEXT = 20_000  # characters, from which finding the cues with Polars repays the call
 
+# The prefixes of providers' keys, and what follows them.
+_PROVIDERS = {
+    ("sk-", "xapp-", "GOCSPX-"): r"[\w-]{20,}",  # OpenAI, Anthropic and their imitators; Slack; Google
+    ("sk_live_", "sk_test_", "rk_live_", "rk_test_"): r"\w{16,}",  # Stripe
+    ("whsec_",): r"[\w+/=]{24,}",
+    ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "lsv2_"): r"\w{30,}",
+    ("glpat-",): r"[\w.-]{20,}",
+    ("xox",): r"[a-z]-[\w-]{10,}",
+    ("hooks.slack.com/services/",): r"[\w/]{30,}",
+    ("AKIA", "ASIA"): r"[A-Z0-9]{16}\b",  # AWS
+    ("AIza", "xai-", "pplx-", "tvly-", "nvapi-", "pypi-AgE"): r"[\w-]{30,}",
+    ("ya29.",): r"[\w.-]{30,}",
+    ("hf_", "gsk_", "npm_", "r8_"): r"[A-Za-z0-9]{30,}",
+    ("dop_v1_", "AGE-SECRET-KEY-1"): r"\w{40,}",
+    ("SG.",): r"[\w-]{16,30}\.[\w-]{30,}",
+}
 _PROVIDER_KEY = re.compile(
-    r"""
-    (?=[AGSdghlnprstwxy])
-    (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}) | (?<=[0-9\[]m) )  # a word begins, or an escape ends
-    (?: sk-[\w-]{20,}                                                     # OpenAI, Anthropic, and their imitators
-    | [sr]k_(?:live|test)_\w{16,} | whsec_[\w+/=]{24,}                  # Stripe
-    | gh[pousr]_\w{30,} | github_pat_\w{30,} | glpat-[\w.-]{20,}
-    | xox[a-z]-[\w-]{10,} | xapp-[\w-]{20,} | hooks\.slack\.com/services/[\w/]{30,}
-    | A[KS]IA[A-Z0-9]{16}\b                                             # AWS
-    | AIza[\w-]{30,} | ya29\.[\w.-]{30,} | GOCSPX-[\w-]{20,}            # Google
-    | (?:hf|gsk|npm|r8)_[A-Za-z0-9]{30,} | (?:xai|pplx|tvly|nvapi)-[\w-]{30,} | lsv2_\w{30,} | dop_v1_\w{40,}
-    | pypi-AgE[\w-]{30,} | SG\.[\w-]{16,30}\.[\w-]{30,} | AGE-SECRET-KEY-1\w{40,}
-    )
-    """,
-    re.ASCII | re.VERBOSE,
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[0-9\[]m))(?:"  # a word begins, or an escape ends
+    + "|".join(re.escape(prefix) + rest for prefixes, rest in _PROVIDERS.items() for prefix in prefixes)
+    + ")",
+    re.ASCII,
 )
 _JWT = re.compile(r"eyJ[\w-]{10,}+((?:\.[\w-]*+){2,4})?", re.ASCII)
 _URL_PASSWORD = re.compile(r"""://[^\s/:"']*+:([^\s/"']++)""")
@@ -41,16 +52,16 @@ _HEADER = re.compile(r"(?:[Bb]earer|BEARER|Basic)[ \t]++([\w.~+/|:-]{8,}+=*)", r
 _CURL_USER = re.compile(r""" (?:-u|--user)[ =]["']?[\w.@-]++:([^\s"']++)""")
 
 # The end of a name that says its value is secret. A "token" or a "_KEY" is often something else.
+_PASSWORDS = ("password", "passwd", "passphrase", "_pass", "-pass", "_pwd", "-pwd", "secret_key_base", "secret")
+_KEYS = ("api", "access", "secret", "private", "account", "signing", "encryption", "master", "subscription")
+_TOKENS = ("api", "access", "auth", "refresh", "session", "bot")
 _NAME = (
-    r"(?:(?P<sure>pass(?:word|wd|phrase)|[_-](?:pass|pwd)|secret(?:_key_base)?"
-    r"|(?:api|access|secret|private|account|signing|encryption|master|subscription)[_-]?key"
-    r"|(?:api|access|auth|refresh|session|bot)[_-]?token)"
-    r"|(?P<header>authorization|cookie)|token|credentials?|(?-i:_KEY))"
+    f"(?:(?P<sure>{'|'.join(_PASSWORDS)}|(?:{'|'.join(_KEYS)})[_-]?key|(?:{'|'.join(_TOKENS)})[_-]?token)"
+    "|(?P<header>authorization|cookie)|token|credentials?|(?-i:_KEY))"
 )
-_NAME_PARTS = ("pass", "pwd", "secret", "key", "token", "authorization", "cookie", "credential")  # each name has one
 _SECRET_NAME = re.compile(_NAME + r"\Z", re.IGNORECASE | re.ASCII)
 _ASSIGNED = re.compile(
-    "(?=[-_acemprst])" + _NAME + r"""(?:\\*+["'])?\]?(?P<sign>[ \t]*+(?::=|=>|=(?!=)|:(?!:))[ \t]*+|[ ]++)""",
+    _NAME + r"""(?:\\*+["'])?\]?(?P<sign>[ \t]*+(?::=|=>|=(?!=)|:(?!:))[ \t]*+|[ ]++)""",
     re.IGNORECASE | re.ASCII,
 )
 # A name that is itself a value: `"--password", "x"`, or `name: DB_PASSWORD` and then `value: x`.
@@ -88,35 +99,71 @@ def mask(value: Any, *, name: str = "", cut: bool = False) -> Any:
 
 
 def _masked(value: Any, name: str, depth: int) -> Any:
-    if isinstance(value, dict | list | tuple) and depth > _DEEPEST:
+    if isinstance(value, str) or type(value) is int:
+        if name and (named := _telling(name[-40:])) and _is_secret(named, str(value)):
+            return MASK
+        return _masked_text(value) if isinstance(value, str) else value
+    if not isinstance(value, (dict, list, tuple)):
+        return value
+    if depth > _DEEPEST:
         return MASK
     if isinstance(value, dict):
         masked: dict[str, Any] = {}
-        label = value.get("name") or value.get("key")  # {"name": "DB_PASSWORD", "value": "x"}
         for key, item in value.items():
-            shown, named_by = _masked_text(key), label if key == "value" and isinstance(label, str) else key
+            label = key == "value" and (value.get("name") or value.get("key"))  # {"name": "DB_PASSWORD", "value": "x"}
+            shown, named_by = _masked_key(key), label if isinstance(label, str) else key
             masked[f"{shown}#{len(masked)}" if shown in masked else shown] = _masked(item, named_by, depth + 1)
         return masked
-    if isinstance(value, list | tuple):
+    items, named_by = [], name
+    for item in value:
+        items.append(_masked(item, named_by, depth + 1))
         # In a command's arguments, an option names what follows it.
-        names = [name, *(item if isinstance(item, str) and item.startswith("--") else name for item in value)]
-        return [_masked(item, named, depth + 1) for item, named in zip(value, names, strict=False)]
-    if type(value) in (str, int) and (named := _SECRET_NAME.search(name[-40:])) and _is_secret(named, str(value)):
-        return MASK
-    return _masked_text(value) if isinstance(value, str) else value
+        named_by = item if isinstance(item, str) and item.startswith("--") else name
+    return items
 
 
 def _masked_text(text: str) -> str:
+    if not (cues := _cues(text)):
+        return text
     pieces: list[str] = []
     done = 0
-    found = [*_by_shape(text), *_private_keys(text)]
-    if any(map(text.lower().__contains__, _NAME_PARTS)):  # far quicker than the search for names
-        found += *_by_name(text), *_by_pair(text)
-    for start, end in sorted(found):
+    for start, end in sorted(stretch for rule, places in cues.items() for stretch in rule(text, places)):
         if start >= done:
             pieces += text[done:start], MASK
         done = max(done, end)
     return "".join([*pieces, text[done:]])
+
+
+# Half of a structure's texts are the names of its fields, of which there are few.
+_telling = lru_cache(maxsize=1024)(_SECRET_NAME.search)
+_masked_key = lru_cache(maxsize=1024)(_masked_text)
+
+
+def _cues(text: str) -> dict[_Rule, list[int]]:
+    """For each rule, the places at which it may apply. They ascend."""
+    folded = text.encode("ascii", "replace").decode().lower()  # `lower` alone can change the length
+    places: dict[_Rule, list[int]] = {}
+    if len(text) < _LONG_TEXT:
+        at = 0
+        while cue := _CUE.search(folded, at):
+            places.setdefault(_RULES[cue[0]], []).append(at := cue.start())
+            at += 1
+        return places
+    import polars as pl
+
+    for at in pl.Series([folded]).str.find_many(list(_RULES), overlapping=True)[0].unique().sort():
+        if cue := _CUE.match(folded, at):
+            places.setdefault(_RULES[cue[0]], []).append(at)
+    return places
+
+
+def _matches(pattern: re.Pattern[str], text: str, places: list[int]) -> Iterator[re.Match[str]]:
+    """As `finditer`, for a pattern that can begin only at these places."""
+    at = 0
+    for place in places:
+        if place >= at and (found := pattern.match(text, place)):
+            at = found.end()
+            yield found
 
 
 def _is_random(text: str) -> bool:
@@ -126,21 +173,33 @@ def _is_random(text: str) -> bool:
     )
 
 
-def _by_shape(text: str) -> Iterator[_Stretch]:
-    yield from (found.span() for found in _PROVIDER_KEY.finditer(text) if _is_random(found[0]))
-    yield from (found.span() for found in _JWT.finditer(text) if found[1])
-    for found in _URL_PASSWORD.finditer(text):
+def _provider_keys(text: str, places: list[int]) -> Iterator[_Stretch]:
+    return (found.span() for found in _matches(_PROVIDER_KEY, text, places) if _is_random(found[0]))
+
+
+def _web_tokens(text: str, places: list[int]) -> Iterator[_Stretch]:
+    return (found.span() for found in _matches(_JWT, text, places) if found[1])
+
+
+def _url_passwords(text: str, places: list[int]) -> Iterator[_Stretch]:
+    for found in _matches(_URL_PASSWORD, text, places):
         if (password := found[1].rpartition("@")[0]) and not _PLACEHOLDER.match(password):
             yield found.start(1), found.start(1) + len(password)
-    yield from (found.span(1) for found in _HEADER.finditer(text) if _is_random(found[1]) or found[1][-1] == "=")
-    for found in _CURL_USER.finditer(text):
+
+
+def _headers(text: str, places: list[int]) -> Iterator[_Stretch]:
+    return (found.span(1) for found in _matches(_HEADER, text, places) if _is_random(found[1]) or found[1][-1] == "=")
+
+
+def _curl_users(text: str, places: list[int]) -> Iterator[_Stretch]:
+    for found in _matches(_CURL_USER, text, places):
         if not (_PLACEHOLDER.match(found[1]) or found[1].isdecimal()):  # `-u 1000:1000` is a user and a group
             yield found.span(1)
 
 
-def _private_keys(text: str) -> Iterator[_Stretch]:
+def _private_keys(text: str, places: list[int]) -> Iterator[_Stretch]:
     """What follows an opening mark or comes before a closing one, since `head` and `tail` show only one of them."""
-    marks = list(_PEM_MARK.finditer(text))
+    marks = list(_matches(_PEM_MARK, text, places))
     for before, after in zip([None, *marks], [*marks, None], strict=True):
         start, end = before.end() if before else 0, after.start() if after else len(text)
         if before and before[1] == "BEGIN":
@@ -161,9 +220,11 @@ def _is_secret(name: re.Match[str], value: str) -> bool:
     return len(value) >= 3 if name["sure"] else len(value) >= 8 and " " not in value and _is_random(value)
 
 
-def _by_name(text: str) -> Iterator[_Stretch]:
+def _by_name(text: str, places: list[int]) -> Iterator[_Stretch]:
     at = 0
-    while name := _ASSIGNED.search(text, at):
+    for place in places:
+        if place < at or not (name := _ASSIGNED.match(text, place)):
+            continue
         at, sign = name.end(), name["sign"]
         if sign.isspace() and not _OPTION.search(text[max(name.start() - 40, 0) : name.start()]):
             continue
@@ -182,9 +243,11 @@ def _by_name(text: str) -> Iterator[_Stretch]:
             yield start, at
 
 
-def _by_pair(text: str) -> Iterator[_Stretch]:
+def _by_pair(text: str, places: list[int]) -> Iterator[_Stretch]:
     at = 0
-    while pair := _PAIRED.search(text, at):
+    for place in places:
+        if place < at or not (pair := _PAIRED.match(text, place)):
+            continue
         at = pair.end()
         if (name := _SECRET_NAME.search(pair["option"] or pair["label"])) and (value := _VALUE.match(text, at)):
             at, kind = value.end(), value.lastgroup or 0
@@ -204,3 +267,23 @@ def _is_literal(name: re.Match[str], word: str, following: str) -> bool:
     ends_there = following[:1] in ("", "\n", "\r") or following == "\\n"
     is_setting = (sign == "=" or sign.isspace()) and following[:1] != "," and not word.endswith(")")
     return _is_random(word) or is_setting or (ends_there and word.isalnum())
+
+
+# Every match of a rule's pattern begins with one of its cues. No cue may begin with another rule's.
+_CUES: dict[_Rule, tuple[str, ...]] = {
+    _provider_keys: tuple(prefix.lower() for prefixes in _PROVIDERS for prefix in prefixes),
+    _web_tokens: ("eyj",),
+    _url_passwords: ("://",),
+    _headers: ("bearer", "basic"),
+    _curl_users: (" -u", " --user"),
+    _private_keys: ("-----begin ", "-----end "),
+    _by_name: (*_PASSWORDS, *_KEYS, *_TOKENS, "cookie", "token", "credential", "_key"),
+    _by_pair: ('"--', "'--", "name", "key"),
+}
+_RULES = {cue: rule for rule, cues in _CUES.items() for cue in cues}
+_CUE = re.compile(  # by their first letters, since `re` tries alternatives one by one
+    "|".join(
+        f"{re.escape(first)}(?:{'|'.join(re.escape(cue[1:]) for cue in cues)})"
+        for first, cues in groupby(sorted(_RULES), itemgetter(0))
+    )
+)
