@@ -199,10 +199,12 @@ def test_a_misspelt_schema_is_refused():
             scan(run("a"), schema)
 
 
-def test_calls_whose_inputs_telemetry_left_out_do_not_fail():
+def test_calls_whose_inputs_telemetry_left_out_do_not_fail(tmp_path):
     attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "look"}
     spans = [footfall.Span("t", str(n), "look", "bot", n + 1, n + 2, None, "ok", attributes) for n in range(3)]
     assert levels(scan_all(footfall.load(spans=spans)).reports[0]) == {("WARN", LOOP), ("WARN", "abrupt_finish")}
+    footfall.load(spans=spans).export(tmp_path / "spans.jsonl")
+    assert levels(scan(Trace.from_json(tmp_path / "spans.jsonl"))) == {("WARN", LOOP), ("WARN", "abrupt_finish")}
 
 
 @pytest.mark.parametrize("workers", [False, True])

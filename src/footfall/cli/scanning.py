@@ -180,11 +180,10 @@ def info(paths: tuple[str, ...], run: str | None, as_json: bool) -> None:
     Example:
       footfall info trace.json
     """
-    from footfall.testing.inputs import traces_in
-    from footfall.testing.overview import facts_of
+    from footfall.testing.overview import overviews
 
     require_paths(paths)
-    options.answer([facts_of(trace) for trace in traces_in(paths, run)], as_json, render_scan.info)
+    options.answer(overviews(paths, run), as_json, render_scan.info)
 
 
 @click.command()

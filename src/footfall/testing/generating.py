@@ -6,21 +6,27 @@ import ast
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
+from footfall.config import Config
 from footfall.errors import InputError, UsageError
 from footfall.formats import discover
+from footfall.model.assembly import Run
+from footfall.model.prices import Prices
 from footfall.model.secrets import mask
+from footfall.model.segment import Segment
 from footfall.testing.scanning.reports import ScanFinding, ScanReport, suggestion
-from footfall.testing.scanning.scanner import scan_each
+from footfall.testing.scanning.scanner import Scanner
 from footfall.testing.scanning.schema import AnySchema, Schema
 from footfall.trace import Trace
 from footfall.trace.files import StrPath
-from footfall.trace.runs import own_traces, read_traces
+from footfall.trace.runs import Reading, id_of
+from footfall.trace.spans import records_of
 
 _MOST_IN_SEQUENCE = 20
 _ASSERTIONS = {"never", "never_before", "no_loop", "sequence", "tool_never_called"}
@@ -37,23 +43,32 @@ SCHEMA = {schema!r}
 '''
 
 
+class _Candidate(NamedTuple):
+    found: Trace | Run
+    file: str
+    place: int | None  # among the file's runs, if it holds several
+
+
 def tests_for(path: StrPath, out: StrPath, schema: AnySchema = None, *, run: str | None = None) -> tuple[str, int]:
     """The code of a test file that will lie at `out`, and how many of its tests fail until the agent is fixed.
 
     Of several runs, those with a fault get tests, or else the first does.
     """
-    named, runs = Schema.of(schema), _runs(path, run)
-    found = map(_faults, scan_each([trace for trace, _ in runs], named))
-    faulty = [(*each, faults) for each, faults in zip(runs, found, strict=True) if faults]
-    chosen = faulty or [(*runs[0], [])]
+    named, sources = Schema.of(schema), discover([path])
+    if any(source.piped for source in sources):
+        raise UsageError("the tests read the trace when they run, so it has to be a file")
+    reading = Reading(sources)
+    candidates = _candidates(reading, path, run)
+    found = map(_faults, _scanned([each.found for each in candidates], reading, named))
+    chosen = [(each, faults) for each, faults in zip(candidates, found, strict=True) if faults] or [(candidates[0], [])]
     blocks, failing, used = [], 0, Counter[str]()
-    for number, (trace, (file, place), faults) in enumerate(chosen, 1):
+    for number, (candidate, faults) in enumerate(chosen, 1):
         fixture = "trace" if len(chosen) == 1 else f"trace_{number}"
-        blocks.append(f"@pytest.fixture\ndef {fixture}():\n    return {_reading(_from(out, file), trace, place)}")
+        blocks.append(f"@pytest.fixture\ndef {fixture}():\n    return {_reading(candidate, out)}")
         bodies = {_body(finding, fixture): finding.check_name for finding in faults[::-1]}
-        tests = [(f"no_{check}", body) for body, check in reversed(bodies.items())] or _pinned(trace, fixture)
+        tests = [(f"no_{check}", body) for body, check in reversed(bodies.items())]
         failing += len(bodies)
-        for name, body in tests:
+        for name, body in tests or _pinned(reading.trace(candidate.found, content=False), fixture):
             used[name := re.sub(r"\W", "_", name, flags=re.ASCII)] += 1
             blocks.append(f"def test_{name}{f'_{used[name]}' * (used[name] > 1)}({fixture}):\n    {body}")
     code = "\n\n\n".join(blocks) + "\n"
@@ -68,35 +83,39 @@ def tests_for(path: StrPath, out: StrPath, schema: AnySchema = None, *, run: str
     return f"{head if 'SCHEMA' in names else head.rpartition('SCHEMA = ')[0]}\n\n{code}", failing
 
 
-def _runs(path: StrPath, run: str | None) -> list[tuple[Trace, tuple[str, int | None]]]:
-    """Each run, with its path and, if that holds several, its place among them."""
-    sources = discover([path])
-    if any(source.piped for source in sources):
-        raise UsageError("the tests read the trace when they run, so it has to be a file")
-    files = [(source.path, own_traces(source)) for source in sources]
-    if not all(traces for _, traces in files):
-        files = [(os.fspath(path), read_traces(path))]
-    found = [
-        (trace, (file, place if len(traces) > 1 else None))
-        for file, traces in files
-        if traces
-        for place, trace in enumerate(traces)
-        if trace.steps and run in (None, trace.id)
+def _candidates(reading: Reading, path: StrPath, run: str | None) -> list[_Candidate]:
+    """A trace file is read again by itself. Where there are logs, one run may lie in several of the files."""
+    files: Mapping[str, Sequence[Trace | Run]] = {os.fspath(path): reading.found} if reading.logs else reading.files
+    candidates = [
+        _Candidate(found, file, place if len(several) > 1 else None)
+        for file, several in files.items()
+        for place, found in enumerate(several)
+        if found.steps and run in (None, id_of(found))
     ]
-    if not found:
-        raise InputError(
-            "no run with a step was found" if run is None else f"no run has the id {run!r}", os.fspath(path)
-        )
-    return found
+    if not candidates:
+        reason = "no run with a step was found" if run is None else f"no run has the id {run!r}"
+        raise InputError(reason, os.fspath(path))
+    return candidates
 
 
-def _reading(file: str, trace: Trace, place: int | None) -> str:
+def _scanned(found: Sequence[Trace | Run], reading: Reading, schema: Schema) -> list[ScanReport]:
+    """In the order of `found`, where traces come first. A log is scanned as it is, without being made a trace."""
+    scanner = Scanner.of(schema, False, Config.read(), Prices())
+    logs = Segment.of([each for each in found if isinstance(each, Run)], reading.rules)
+    of_logs = scanner.of_segment(logs, logs.has_steps)
+    for report in of_logs:  # what was found beside the steps, no test could find in the trace
+        report.findings = [finding for finding in report.findings if finding.step_indices]
+    return scanner.of_traces([(None, *records_of(each)) for each in found if isinstance(each, Trace)]) + of_logs
+
+
+def _reading(candidate: _Candidate, out: StrPath) -> str:
     """Code that reads one run. An id that looks like a credential stays out of it, since the file gets committed."""
-    if place is None:
+    file, run = _from(out, candidate.file), id_of(candidate.found)
+    if candidate.place is None:
         return f"Trace.from_json(HERE / {file!r})"
-    if mask(trace.id) == trace.id:
-        return f"Trace.from_json(HERE / {file!r}, run={trace.id!r})"
-    return f"read_traces(HERE / {file!r})[{place}]"
+    if mask(run) == run:
+        return f"Trace.from_json(HERE / {file!r}, run={run!r})"
+    return f"read_traces(HERE / {file!r})[{candidate.place}]"
 
 
 def _faults(report: ScanReport) -> list[ScanFinding]:

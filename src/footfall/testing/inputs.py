@@ -6,7 +6,6 @@ its file. The logs of other formats are read together, because one run may lie i
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from footfall.formats.parallel import Progress
     from footfall.model.segment import Segment
     from footfall.model.tools import ToolRules
-    from footfall.trace import Trace
-    from footfall.trace.files import StrPath
 
 _SMALL_BYTES = 8 << 20
 _OPENING = re.compile(rb'\s*\{\s*"trajex_version"')
@@ -89,15 +86,6 @@ def _unusual(source: Source) -> list[tuple[records.Trace, list[records.Step]]] |
 
     traces = own_traces(source)
     return None if traces is None else [records_of(trace) for trace in traces]
-
-
-def traces_in(paths: Sequence[StrPath], run: str | None) -> list[Trace]:
-    """The runs in some files, or only the one with this id. Finding none is an error."""
-    from footfall.trace.runs import read_traces
-
-    if traces := [trace for trace in read_traces(*paths) if run in (None, trace.id)]:
-        return traces
-    raise InputError("no run was found" if run is None else f"no run has the id {run!r}", os.fspath(paths[0]))
 
 
 def read_logs(

@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 import json
+import os
+from collections.abc import Sequence
 from typing import Any
 
+from footfall.errors import InputError
+from footfall.formats import discover
 from footfall.model import codec
 from footfall.model.secrets import mask
 from footfall.trace import Trace
+from footfall.trace.files import StrPath
+from footfall.trace.runs import Reading, id_of
 from footfall.trace.values import plain
 
 
-def facts_of(trace: Trace) -> Any:
-    """As JSON values, with credentials masked."""
+def overviews(paths: Sequence[StrPath], run: str | None) -> list[Any]:
+    """Of the runs in some files, or only of the one with this id, as JSON values with credentials masked."""
+    reading = Reading(discover(paths))
+    if not (chosen := [each for each in reading.found if run in (None, id_of(each))]):
+        raise InputError("no run was found" if run is None else f"no run has the id {run!r}", os.fspath(paths[0]))
+    return [_facts(reading.trace(each, content=False)) for each in chosen]
+
+
+def _facts(trace: Trace) -> Any:
     facts = {
         "id": trace.id,
         "prompt": trace.prompt,

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from time import time_ns
 from typing import Any
 
@@ -31,6 +33,7 @@ from footfall.trace.trace import Trace
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STATUSES = {SUCCESS: "success", FAILURE: "error", ABANDONED: "interrupted", UNKNOWN: "unknown"}
+_TYPES: dict[str | None, StepType] = {LLM: StepType.LLM_CALL, TOOL: StepType.TOOL_CALL}
 _CALL_ID = "gen_ai.tool.call.id"
 
 
@@ -41,19 +44,47 @@ def read_traces(*paths: StrPath, nodes: bool = False) -> list[Trace]:
 
     With `nodes`, the nodes of graphs and chains are steps too.
     """
-    traces: list[Trace] = []
-    others = []
-    for source in discover(paths):
-        if (own := own_traces(source)) is None:
-            others.append(source)
-        traces += own or ()
-    rules, audit = Config.read().tools, Audit()
-    runs = assemble(read_facts(others, replace(rules, nodes=True) if nodes else rules, audit, None))
-    for trace in (trace_of(run) for run in runs if run.steps):
-        if audit.skipped:  # a record that cannot be read does not say whose it is
-            trace.metadata["incomplete"] = [f"{audit.skipped:,} of the log's records could not be read"]
-        traces.append(trace)
-    return traces
+    reading = Reading(discover(paths), nodes=nodes)
+    return list(map(reading.trace, reading.found))
+
+
+class Reading:
+    """The runs in some files. Making a log's run a trace costs about as much as reading it, so it is done on demand."""
+
+    def __init__(self, sources: Sequence[Source], *, nodes: bool = False) -> None:
+        self.files = {source.path: own for source in sources if (own := own_traces(source)) is not None}
+        self.logs = [source for source in sources if source.path not in self.files]
+        rules, audit = Config.read().tools, Audit()
+        self.rules = replace(rules, nodes=True) if nodes else rules
+        self.runs = [run for run in assemble(read_facts(self.logs, self.rules, audit, None)) if run.steps]
+        self._skipped = audit.skipped
+
+    @property
+    def found(self) -> list[Trace | Run]:
+        return [*(trace for traces in self.files.values() for trace in traces), *self.runs]
+
+    def trace(self, found: Trace | Run, *, content: bool = True) -> Trace:
+        if isinstance(found, Trace):
+            return found
+        trace = trace_of(found, content=content)
+        if self._skipped:  # a record that cannot be read does not say whose it is
+            trace.metadata["incomplete"] = [f"{self._skipped:,} of the log's records could not be read"]
+        return trace
+
+
+def id_of(found: Trace | Run) -> str:
+    return found.id if isinstance(found, Trace) else found.facts.run
+
+
+def read_trace(path: StrPath, run: str | None, nodes: bool) -> Trace:
+    reading = Reading(discover([path]), nodes=nodes)
+    if not (found := reading.found):
+        raise InputError("no model call, tool call or agent step was found", os.fspath(path))
+    if len(chosen := [each for each in found if run in (None, id_of(each))]) == 1:
+        return reading.trace(chosen[0])
+    ids = ", ".join(repr(id_of(each)) for each in found[:5]) + ", …" * (len(found) > 5)
+    fault = f"holds {len(chosen)} runs" if chosen else f"holds no run with the id {run!r}"
+    raise InputError(f"{fault}; pick one by its id: {ids}", os.fspath(path))
 
 
 def own_traces(source: Source) -> list[Trace] | None:
@@ -79,19 +110,21 @@ def own_traces(source: Source) -> list[Trace] | None:
     return traces
 
 
-def trace_of(run: Run) -> Trace:
-    """Turned back into spans, the trace gives the same steps, with the same answers to a query."""
-    facts = run.facts
-    spans = [span.whole() for span in (*run.steps, *run.others)]
-    steps = [_step(index, span) for index, span in enumerate(spans[: len(run.steps)])]
-    for step, parent in zip(steps, _parents(spans, len(steps)), strict=False):
-        if parent is not None:
-            step.metadata["parent"] = parent
-    models = [step for step in steps if step.step_type == StepType.LLM_CALL]
+def trace_of(run: Run, *, content: bool = True) -> Trace:
+    """Turned back into spans, the trace gives the same steps, with the same answers to a query.
+
+    Without `content`, its steps say only what was called and whether that ran and worked, which is enough to count.
+    """
+    facts, spans = run.facts, [*run.steps, *run.others]
+    steps = [_outline(index, span) for index, span in enumerate(run.steps)]
+    if content:
+        for step, span, parent in zip(steps, spans, _parents(spans, len(steps)), strict=False):
+            _fill(step, span.whole(), parent)
+    models = [span for span in run.steps if span.kind == LLM]
     billed = [span for span in spans if span.billed]
     metadata = {
         "framework": facts.source or run.steps[0].service,
-        "model": models[0].metadata.get("model") if models else None,
+        "model": models[0].model if models else None,
         "agent_name": facts.agent,
         "task": facts.task,
         "trial": facts.trial,
@@ -105,7 +138,7 @@ def trace_of(run: Run) -> Trace:
         prompt=_prompt(spans, models),
         id=facts.run,
         steps=steps,
-        final_output=_answer(models[-1].output) if models else None,
+        final_output=_answer(payload.value_of(models[-1].whole(), "output")) if models else None,
         status=_STATUSES[UNKNOWN if facts.provisional and facts.end > time_ns() - IDLE_NS else facts.outcome],
         started_at=None if facts.untimed else _moment(facts.start),
         ended_at=None if facts.untimed else _moment(facts.end),
@@ -113,19 +146,21 @@ def trace_of(run: Run) -> Trace:
     )
 
 
-def _step(index: int, span: Facts) -> Step:
-    request, response = payload.value_of(span, "input"), payload.value_of(span, "output")
+def _outline(index: int, span: Facts) -> Step:
+    step = Step(index, _TYPES.get(span.kind, StepType.AGENT_ACTION), span.name, error="error" if span.error else None)
+    if span.kind == TOOL and span.declined:
+        step.metadata["declined"] = True
+    return step
+
+
+def _fill(step: Step, span: Facts, parent: int | None) -> None:
+    request, response = step.input, step.output = payload.value_of(span, "input"), payload.value_of(span, "output")
     attributes = payload.restore(span).attributes
-    layout = layout_of(tuple(attributes))
-    # The step has fields for what the conventions define. The other attributes go along, for `attr.<key>`.
-    taken = {*(key for keys in astuple(layout) for key in keys), SOURCE, UNTIMED, _CALL_ID}
-    taken -= {*layout.conversation, *layout.dropped, *layout.unfinished, *layout.setup} - {*layout.model}
-    prefixes = tuple(key for key in taken if key[-1] == ".")
-    rest = {key: value for key, value in attributes.items() if key not in taken and not key.startswith(prefixes)}
-    metadata: dict[str, Any] = {"agent": span.agent, "attributes": rest}
-    kind = StepType.LLM_CALL if span.kind == LLM else StepType.TOOL_CALL if span.kind == TOOL else StepType.AGENT_ACTION
+    keys = tuple(attributes)
+    rest = {key: attributes[key] for key in _without_fields(keys)}
+    metadata: dict[str, Any] = {"agent": span.agent, "attributes": rest, "parent": parent}
     if span.kind == LLM:
-        catalog = catalogs.offered(attributes, layout.catalog, request, incomplete=span.incomplete)
+        catalog = catalogs.offered(attributes, layout_of(keys).catalog, request, incomplete=span.incomplete)
         counts = {name: getattr(span, name) for name in ("input_tokens", "output_tokens", "cache_read", "cache_write")}
         metadata |= {"model": span.model, "provider": span.provider, "cost_usd": span.metered_cost}
         metadata |= {"usage": _known(counts | {"total_tokens": span.tokens}) or None}
@@ -133,19 +168,26 @@ def _step(index: int, span: Facts) -> Step:
         if span.cache_read or span.cache_write:
             rest[INPUT_HOLDS_CACHE] = None if span.context is None else span.context == span.input_tokens
     elif span.kind == TOOL:
-        metadata |= {"call_id": attributes.get(_CALL_ID), "turn": span.turn, "declined": span.declined or None}
+        metadata |= {"call_id": attributes.get(_CALL_ID), "turn": span.turn}
     else:
         metadata["kind"] = span.kind
-    step = Step(index, kind, span.name, request, response, metadata=_known(metadata))
-    if span.error:
-        step.error = (
-            response if isinstance(response, str) else response and codec.encode(response).decode()
-        ) or "error"
+    step.metadata |= _known(metadata)
+    if span.error and response:
+        step.error = response if isinstance(response, str) else codec.encode(response).decode()
     if not span.untimed:
         step.started_at = _moment(span.start)
         if not span.unfinished:
             step.ended_at, step.duration_ms = _moment(span.end), (span.end - span.start) / 1e6
-    return step
+
+
+@lru_cache(maxsize=256)
+def _without_fields(keys: tuple[str, ...]) -> list[str]:
+    """A step has fields for what the conventions define. The other attributes go along, for `attr.<key>`."""
+    layout = layout_of(keys)
+    taken = {*(key for some in astuple(layout) for key in some), SOURCE, UNTIMED, _CALL_ID}
+    taken -= {*layout.conversation, *layout.dropped, *layout.unfinished, *layout.setup} - {*layout.model}
+    prefixes = tuple(key for key in taken if key[-1] == ".")
+    return [key for key in keys if key not in taken and not key.startswith(prefixes)]
 
 
 def _parents(spans: list[Facts], steps: int) -> Iterator[int | None]:
@@ -156,16 +198,16 @@ def _parents(spans: list[Facts], steps: int) -> Iterator[int | None]:
     return (nearest[parent] if parent >= 0 else None for parent in tree.parents)
 
 
-def _prompt(spans: list[Facts], models: list[Step]) -> str:
+def _prompt(spans: list[Facts], models: list[Facts]) -> str:
     """What the outermost span was asked, or else the user's last message before the first answer."""
     for span in sorted(spans, key=lambda span: span.start):
         if span.kind in (LLM, TOOL):
             break
-        attributes = payload.restore(span).attributes
+        attributes = payload.restore(span.whole()).attributes
         asked = [attributes.get(key) for key in layout_of(tuple(attributes)).agent_input]
         if asked and isinstance(asked[0], str) and codec.parsed(asked[0]) is asked[0]:
             return asked[0]
-    request = models[0].input if models else None
+    request = payload.value_of(models[0].whole(), "input") if models else None
     messages = request.get("messages") or request.get("contents") if isinstance(request, dict) else request
     if not isinstance(messages, list):
         return messages if isinstance(messages, str) else ""

@@ -63,17 +63,9 @@ class Trace:
             except InputError as error:
                 raise InputError(error.reason, os.fspath(path)) from None
 
-        from footfall.trace.runs import read_traces
+        from footfall.trace.runs import read_trace
 
-        traces = read_traces(path, nodes=nodes)
-        chosen = [trace for trace in traces if run in (None, trace.id)]
-        if len(chosen) == 1:
-            return chosen[0]
-        if not traces:
-            raise InputError("no model call, tool call or agent step was found", os.fspath(path))
-        ids = ", ".join(repr(trace.id) for trace in traces[:5]) + ", …" * (len(traces) > 5)
-        fault = f"holds {len(chosen)} runs" if chosen else f"holds no run with the id {run!r}"
-        raise InputError(f"{fault}; pick one by its id: {ids}", os.fspath(path))
+        return read_trace(path, run, nodes)
 
     def to_dict(self) -> dict[str, Any]:
         """A copy that holds only what JSON can."""

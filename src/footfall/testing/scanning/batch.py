@@ -10,6 +10,7 @@ import numpy as np
 from footfall.model.bits import Flags, Rows
 from footfall.model.conventions import TOOL
 from footfall.model.segment import Segment
+from footfall.model.span import TRACE_SOURCE
 from footfall.testing.scanning.reports import Level, ScanFinding, ScanReport
 from footfall.testing.scanning.schema import Schema
 
@@ -28,6 +29,8 @@ class Batch:
         self.segment, self.steps, self.reports, self.schema = segment, segment.steps, reports, schema
         self.include_info, self.numbers = include_info, numbers
         self.other_numbers: dict[int, int] = {}  # likewise, for the rows of the spans that are no steps
+        # For each run, whether a call without input had none. Telemetry may just have left it out.
+        self.has_inputs = segment.runs.coded("source").equal_to(TRACE_SOURCE)
         self.chosen = np.zeros(segment.runs.size, np.bool_)
         self.chosen[list(reports)] = True
         self.run = np.repeat(np.arange(segment.runs.size), np.diff(segment.offsets))  # of each step

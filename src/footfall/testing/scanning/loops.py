@@ -10,7 +10,6 @@ import numpy as np
 
 from footfall.model import codec
 from footfall.model.bits import Rows
-from footfall.model.span import TRACE_SOURCE
 from footfall.model.table import NO_KEY
 from footfall.model.tools.traits import POLLING
 from footfall.testing.listing import shown
@@ -78,9 +77,9 @@ class _Judge:
         self.failed = set(failed.tolist())
         self.recovered = set(failed[last_of(worked, batch.keys[worked], batch.keys[failed]) > failed].tolist())
         self.same_attempt = set(failed[steps.flags("parallel")[failed]].tolist())
-        # In a trace, a call without input had none. Telemetry may just have left it out.
-        is_trace = batch.segment.runs.coded("source").equal_to(TRACE_SOURCE)[batch.run[rows]]
-        self.unrecorded = set(rows[(steps.integers("digest")[rows] == NO_KEY) & ~is_trace].tolist())
+        self.unrecorded = set(
+            rows[(steps.integers("digest")[rows] == NO_KEY) & ~batch.has_inputs[batch.run[rows]]].tolist()
+        )
 
         # Where the schema says that a tool has effects, each repeat has them, whatever it answers.
         has_effects = batch.named((*schema.destructive_tools, *schema.financial_tools, *schema.notification_tools))

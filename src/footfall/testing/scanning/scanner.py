@@ -54,6 +54,10 @@ class Scanner(NamedTuple):
     rules: ToolRules
     prices: Prices
 
+    @classmethod
+    def of(cls, schema: AnySchema, include_info: bool, settings: Config, prices: Prices) -> Scanner:
+        return cls(Schema.of(schema), include_info, settings.all_detectors(), settings.tools, prices)
+
     def _run(self, batch: Batch) -> None:
         loops.check(batch)
         failures.check(batch)
@@ -91,6 +95,7 @@ class Scanner(NamedTuple):
         if runs:
             batch = Batch(Segment.of(runs, rules), dict(enumerate(reports)), self.schema, self.include_info, numbers)
             batch.other_numbers = other_numbers
+            batch.has_inputs = np.array([not (steps and steps[0].is_copy) for *_, steps in traces])
             self._run(batch)
         for report, (_, trace, _), own in zip(reports, traces, numbered, strict=True):
             has_failed = failures.has_failed(report)
@@ -165,13 +170,7 @@ def scan(trace: Trace, schema: AnySchema = None, *, include_info: bool = False) 
     """
     if not isinstance(trace, Trace):
         raise UsageError(f"scan takes a Trace, not {type(trace).__name__}; scan_all takes paths or a store")
-    return scan_each([trace], schema, include_info=include_info)[0]
-
-
-def scan_each(traces: Sequence[Trace], schema: AnySchema, *, include_info: bool = False) -> list[ScanReport]:
-    settings = Config.read()
-    scanner = Scanner(Schema.of(schema), include_info, settings.all_detectors(), settings.tools, Prices())
-    return scanner.of_traces([(None, *records_of(trace)) for trace in traces])
+    return Scanner.of(schema, include_info, Config.read(), Prices()).of_traces([(None, *records_of(trace))])[0]
 
 
 def scan_all(
@@ -195,13 +194,12 @@ def scan_all(
             raise UsageError("scan_all takes paths or a store; scan takes one Trace")
         if any(value is not None for value in filters.values()):
             raise UsageError("filters go with a store, or with footfall.load(paths)")
-        settings, prices = Config.read(config), Prices.read(pricing)
-        scanner = Scanner(named, include_info, settings.all_detectors(), settings.tools, prices)
+        scanner = Scanner.of(named, include_info, Config.read(config), Prices.read(pricing))
         scans = scanner.of_files(discover(paths), progress)
         require_runs(scans, paths)
     for history in sources:
         if isinstance(history, History):
-            scanner = Scanner(named, include_info, history.config.all_detectors(), history.config.tools, history.prices)
+            scanner = Scanner.of(named, include_info, history.config, history.prices)
             scans.audit.merge(getattr(history, "audit", Audit()))
             with history.view() as view:
                 scope = Scope.of(filters, view.now_ns)
