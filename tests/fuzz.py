@@ -112,7 +112,7 @@ def reader(title, scratch):
 
     def check(data):
         path.write_bytes(data)
-        spans = [_derive(span, DEFAULT) for span in read(Source(str(path), named=True), Audit())]
+        spans = _derive(list(read(Source(str(path), named=True), Audit())), DEFAULT)
         Content.of(assemble(spans))
 
     return check, seeds, mutated

@@ -107,10 +107,12 @@ class Stored(History):
         if erased := kept_out(spans, self.store.catalog.tombstones(), tenant):
             spans = [span for at, span in enumerate(spans) if at not in erased]
             body = encode_batch(spans)
-        if spans:
-            self.store.append(journal.compressed(body), len(spans), len(body), tenant)
+        added = Added(len(spans), len(erased))
+        del spans  # now, while they are in the processor's cache, and so that the next batch reuses their memory
+        if added.stored:
+            self.store.append(journal.compressed(body), added.stored, len(body), tenant)
             self._has_added = True
-        return Added(len(spans), len(erased))
+        return added
 
     def import_files(
         self,

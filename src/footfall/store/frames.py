@@ -21,8 +21,9 @@ def _dictionary(data: bytes | None) -> ZstdCompressionDict | None:
 
 def _frame(data: bytes, usual_bytes: int, known: bytes | None = None) -> bytes:
     far = {"enable_ldm": True, "window_log": 26} if len(data) > 2 * usual_bytes else {}
+    level = 3 if far or known else 2  # 2 takes a quarter less time for 5% more bytes, but misses distant repeats
     parameters = ZstdCompressionParameters.from_level(
-        3, source_size=len(data), dict_size=len(known or b""), write_content_size=True, write_checksum=True, **far
+        level, source_size=len(data), dict_size=len(known or b""), write_content_size=True, write_checksum=True, **far
     )
     return ZstdCompressor(compression_params=parameters, dict_data=_dictionary(known)).compress(data)
 

@@ -8,7 +8,7 @@ import zstandard
 
 from footfall.errors import InputError
 from footfall.formats.native import decode_batch
-from footfall.model.facts import Facts, derive
+from footfall.model.facts import Facts, derive_all
 from footfall.model.span import Span
 from footfall.model.tools import ToolRules
 from footfall.store.catalog import Catalog, Head
@@ -31,10 +31,9 @@ def facts_of(catalog: Catalog, heads: Iterable[Head], rules: ToolRules) -> list[
         received, tenant, body = catalog.batch(head)
         with failing_as(f"read batch {head.id} of the journal", zstandard.ZstdError, InputError):
             spans = decode_batch(zstandard.decompress(body))
-        for span in spans:
-            if tenant:
-                span.tenant = tenant
-            facts = derive(span, rules)
+        for facts in derive_all(spans, rules):
             facts.received = received
+            if tenant:
+                facts.tenant = tenant
             found.append(facts)
     return found

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from footfall.model.codec import encode
-from footfall.model.facts import Facts, derive, key_of
+from footfall.model.facts import Facts, derive_all, key_of
 from footfall.model.identity import group_runs
 from footfall.model.span import Span
 
@@ -51,7 +51,7 @@ def kept_out(spans: Sequence[Span], tombstones: Tombstones, tenant: str | None) 
     latest = max(tombstones.values(), default=-1)
     if all(span.start_time_ns > latest for span in spans):  # as in live traffic, which so pays nothing for this
         return set()
-    facts = list(map(derive, spans))
+    facts = derive_all(spans)
     for each in facts:
         each.tenant = tenant or each.tenant
     alive = set(map(id, surviving(facts, tombstones)))

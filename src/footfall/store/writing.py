@@ -30,7 +30,7 @@ from footfall.store.stubs import filled
 
 _BLOCK_BYTES = 2 << 20  # a block ends with the run that takes it past this
 _LARGEST_BLOCK = 64 << 20
-_CHUNK_ROWS = 256
+_CHUNK_ROWS = 128
 
 
 class Content(NamedTuple):
@@ -48,14 +48,15 @@ class Content(NamedTuple):
 
 def _frame(row_type: type[msgspec.Struct], rows: Sequence[msgspec.Struct]) -> pl.DataFrame:
     # A few rows at a time stay in the processor's cache while they are turned into columns.
-    schema = schema_of(row_type)
-    columns: list[list[Any]] = [[] for _ in schema]
+    names, schema = row_type.__struct_fields__, schema_of(row_type)
+    columns: dict[int, list[Any]] = {at: [] for at, name in enumerate(names) if name not in payload.COLUMNS}
     for begin in range(0, len(rows), _CHUNK_ROWS):
-        transposed = zip(*map(msgspec.structs.astuple, rows[begin : begin + _CHUNK_ROWS]), strict=False)
-        for column, cells in zip(columns, transposed, strict=False):
-            column += cells
-    pairs = zip(schema.items(), columns, strict=True)
-    return pl.DataFrame([_series(name, cells, dtype) for (name, dtype), cells in pairs if name not in payload.COLUMNS])
+        cells: list[Any] = []
+        for row in map(msgspec.structs.astuple, rows[begin : begin + _CHUNK_ROWS]):
+            cells += row[: len(names)]
+        for at, column in columns.items():
+            column += cells[at :: len(names)]
+    return pl.DataFrame([_series(names[at], column, schema[names[at]]) for at, column in columns.items()])
 
 
 def _series(name: str, cells: list[Any], dtype: type[pl.DataType]) -> pl.Series:
@@ -66,8 +67,8 @@ def _series(name: str, cells: list[Any], dtype: type[pl.DataType]) -> pl.Series:
 
 def _cells(spans: Sequence[Facts]) -> Iterator[Cells]:
     for some in filled(spans):
-        for begin in range(0, len(some), 4 * _CHUNK_ROWS):
-            chunk = some[begin : begin + 4 * _CHUNK_ROWS]
+        for begin in range(0, len(some), 8 * _CHUNK_ROWS):
+            chunk = some[begin : begin + 8 * _CHUNK_ROWS]
             yield tuple(list(map(attrgetter(name), chunk)) for name in payload.COLUMNS)
 
 
