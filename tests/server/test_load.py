@@ -8,11 +8,13 @@ from http.client import HTTPResponse
 from threading import Event
 
 import pytest
+from msgspec.json import encode
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 from spans import llm, run
 
 from footfall.errors import BusyError, StoreError
+from footfall.store.erasure import Subject
 from footfall.store.limits import BODY_BYTES
 
 
@@ -166,3 +168,20 @@ def test_a_faulty_store_is_alive_but_not_ready_and_only_the_operator_learns_why(
         reply = server.get("/readyz", token=token)
         assert (reply.status_code, "/data is full" in reply.text) == (503, token == "operator")
     assert "footfall_store_ready 0.0" in server.get("/metrics", token="operator").text
+
+
+@pytest.mark.parametrize("cause", ["an erasure is yet to be finished", "1 of 1 packs are yet to be rebuilt"])
+def test_the_server_is_not_ready_while_queries_would_wait(server, monkeypatch, cause):
+    store = server.store.store
+    server.send(run("r", llm()))
+    store.flush()
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "as_indexer", lambda work: False)  # as if another process had the role
+        if "erasure" in cause:
+            store.catalog.request_erasure(encode(Subject.of(None, "r", None, None)))
+        else:
+            store.catalog.set_rules(replace(store.state().rules, nodes=True))
+        reply = server.get("/readyz")
+        assert (reply.status_code, reply.json()["error"]) == (503, f"the store is not ready: {cause}")
+        assert metrics(server)["footfall_store_ready",] == 0
+    eventually(lambda: server.get("/readyz").status_code == 200)

@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from footfall.errors import StoreError
 from footfall.server.auth import Forbidden, Unauthorized
+from footfall.server.metrics import why_not_ready
 from footfall.server.replies import JSON, answer
 from footfall.server.routing import Routes, Service
 
@@ -29,16 +30,10 @@ async def healthz(service: Service, request: Request) -> Response:
 @routes.add("GET", "/readyz", None, gives={JSON: Health})
 async def readyz(service: Service, request: Request) -> Response:
     """The store takes spans and answers queries; 503 if not."""
-    try:
-        status = await service.pools["status"].run(service.store.status)
-    except StoreError as error:
-        fault: str | None = str(error)
-    else:
-        if status.ready:
-            return answer(Health("ready"))
-        fault = status.fault
+    if not (fault := await service.pools["status"].run(lambda: why_not_ready(service.store))):
+        return answer(Health("ready"))
     with suppress(Unauthorized):  # a fault may name paths, and this route needs no token
-        if fault and service.settings.tokens.caller(request.headers.get("authorization")).tenant is None:
+        if service.settings.tokens.caller(request.headers.get("authorization")).tenant is None:
             raise StoreError(f"the store is not ready: {fault}")
     raise StoreError("the store is not ready")
 

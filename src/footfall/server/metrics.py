@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
@@ -11,6 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from footfall.errors import StoreError
 from footfall.server.bodies import Intake
 from footfall.server.pools import Pool
+from footfall.store.store import holdup
 
 if TYPE_CHECKING:
     from footfall.stored import Added, Stored
@@ -24,6 +26,14 @@ _STORE = {
     "journal_bytes": "Size of the batches that are not yet indexed.",
     "unreadable_spans": "Spans that are kept, but from which no facts could be derived.",
 }
+
+
+def why_not_ready(store: Stored) -> str | None:
+    """None if the store takes spans and answers queries."""
+    try:
+        return store.status().fault or holdup(store.store.state())
+    except StoreError as error:
+        return str(error)
 
 
 class Metrics:
@@ -59,13 +69,11 @@ class Metrics:
         for pool in self._pools:
             jobs.add_metric([pool.work], pool.jobs)
         yield jobs
-        try:
+        yield GaugeMetricFamily("footfall_store_ready", "1 if /readyz answers 200.", not why_not_ready(self._store))
+        with suppress(StoreError):  # the other metrics matter most at such a time
             status = self._store.status()
-        except StoreError:  # the other metrics matter most at such a time
-            status = None
-        yield GaugeMetricFamily("footfall_store_ready", "1 if /readyz answers 200.", bool(status and status.ready))
-        for name, meaning in _STORE.items() if status else ():
-            yield GaugeMetricFamily(f"footfall_store_{name}", meaning, getattr(status, name))
+            for name, meaning in _STORE.items():
+                yield GaugeMetricFamily(f"footfall_store_{name}", meaning, getattr(status, name))
 
     def text(self) -> bytes:
         return generate_latest(self._registry)

@@ -34,6 +34,13 @@ def _is_short(tail: Sequence[Head]) -> bool:
     return sum(head.spans for head in tail) <= _TAIL_SPANS and sum(head.size for head in tail) <= _TAIL_BYTES
 
 
+def holdup(state: State) -> str | None:
+    """What has to be finished before any query is answered."""
+    if entries := stale(state):
+        return f"{len(entries):,} of {len(state.entries):,} packs are yet to be rebuilt"
+    return "an erasure is yet to be finished" if state.erasures else None
+
+
 class Store:
     def __init__(self, address: Address) -> None:
         address.prepare()
@@ -118,7 +125,7 @@ class Store:
                 if through is None:
                     through = state.last_batch
                 tail = [head for head in state.journal if head.id <= through]
-                is_readable, parts = not (state.erasures or stale(state)), None
+                is_readable, parts = not holdup(state), None
                 is_indexed = is_readable and (_is_short(tail) or not can_index)
                 joins = is_indexed and can_index and monotonic() < joins_until and self.snapshots.is_scattered(state)
                 if is_indexed and not joins:
@@ -144,7 +151,7 @@ class Store:
         """Index all that has been acknowledged."""
         state = self.state()
         through = state.last_batch
-        while state.erasures or stale(state) or (state.journal and state.journal[0].id <= through):
+        while holdup(state) or (state.journal and state.journal[0].id <= through):
             self.catch_up(state, through)
             state = self.state()
 
@@ -162,7 +169,7 @@ class Store:
         """Whether someone is waiting for the indexer, or for it to stop."""
         state = self.state()
         is_awaited = bool(state.journal) and state.journal[0].id <= self.awaited
-        return bool(self.stopping or state.erasures or stale(state) or is_awaited)
+        return bool(self.stopping or holdup(state) or is_awaited)
 
     def erase(self, subject: Subject) -> Erased:
         """The request is committed first, so whoever has the role carries it out, even after a crash."""
