@@ -14,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from spans import bash, edit, llm, run, sample_sessions, tool, write
 
 import footfall
+from footfall.model.span import TASK
 from footfall.server.mcp import find_behavior
 from footfall.server.mcp.answers import CLOSE, OPEN
 
@@ -313,3 +314,16 @@ def test_a_capture_is_masked_for_what_stood_beside_it(serve):
     with over_http(server, "any") as agent:
         found = agent.ask("find_behavior", query="tool[args.argv.0=@program, args.argv.2=@secret]")
     assert found["matches"][0]["captures"] == {"program": "mysql", "secret": "[masked]"}
+
+
+def test_the_names_of_repeated_tasks_are_recorded_text_too(serve):
+    server = serve(tokens="admin:all")
+    tasks = [KEY, *(str(number) + "\U0001f600" * 500 for number in range(20))]
+    for number, task in enumerate(tasks * 2):
+        outcome = "failure" if task == KEY else "success"
+        server.send(run(f"r{number}", llm(attributes={TASK: task}), outcome=outcome), token="all")
+    with over_http(server, "all") as agent:
+        answer = agent.ask("list_runs")
+    assert (answer["tasks_repeated"], answer["tasks"][0]["successes"]) == (21, 0)
+    assert "tasks" in answer["untrusted"]
+    assert KEY not in json.dumps(answer)

@@ -13,9 +13,8 @@ from msgspec import Meta
 from footfall.analysis.scope import Filters
 from footfall.errors import UsageError
 from footfall.model.run_facts import OUTCOMES
+from footfall.server import DEFAULT_WINDOW
 from footfall.server.auth import Caller
-
-DEFAULT_WINDOW = "30d"
 
 
 class Parameters(msgspec.Struct, kw_only=True):

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NewType
 
+import msgspec
 from mcp import types
 
 from footfall.errors import FootfallError, QueryError, TooLargeError
@@ -83,6 +84,25 @@ def most_that_fit(count: int, answer_with: Callable[[int], Answer]) -> int:
     if answer_with(count).fits():
         return count
     return bisect_left(range(1, count), True, key=lambda number: not answer_with(number).fits())
+
+
+def fitting_page[R](
+    ask: Callable[[int], tuple[R, list[Masked]]], answer: Callable[[R, list[Masked], bool], Answer], limit: int
+) -> Answer:
+    """`ask(size)` gives a result and its rows, and `answer(result, rows, was_cut)` shows them."""
+    size = limit
+    while True:
+        result, rows = ask(size)
+        if (whole := answer(result, rows, size < limit)).fits() or len(rows) <= 1:
+            return whole
+        # Asking again for fewer gives the cursor that continues after the last row shown.
+        size = most_that_fit(len(rows) - 1, lambda count: answer(result, rows[:count], True)) or 1  # noqa: B023
+
+
+def facts_of(result: msgspec.Struct, *recorded: str) -> dict[str, Any]:
+    """A result's fields, less those that hold recorded text."""
+    fields = msgspec.structs.asdict(result).items()
+    return {name: msgspec.to_builtins(v) for name, v in fields if name not in recorded and v is not msgspec.UNSET}
 
 
 def refusal(error: FootfallError) -> types.CallToolResult:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, cast
 
 import msgspec
@@ -11,7 +11,7 @@ from msgspec import Meta
 from footfall.analysis.events import results
 from footfall.analysis.events.results import EventFilters, FeatureEvent, Grouping, Measure, Order
 from footfall.model.codec import encode
-from footfall.server.mcp.answers import Answer, Masked, most_that_fit, shortened
+from footfall.server.mcp.answers import Answer, Masked, facts_of, fitting_page, shortened
 from footfall.server.mcp.read_step import text_page
 from footfall.server.mcp.steps import as_text, glimpse
 from footfall.server.mcp.tools import Arguments, Call, TenantName, Tool, Window, window_notes
@@ -50,34 +50,20 @@ def _described(call: Call, event: FeatureEvent) -> Masked:
     return Masked({"id": own_id, **shown, **version})
 
 
-def _facts(result: msgspec.Struct, *recorded: str) -> dict[str, Any]:
-    return {
-        name: msgspec.to_builtins(getattr(result, name)) for name in result.__struct_fields__ if name not in recorded
-    }
-
-
 _Paged = results.EventList | results.EventLog | results.EventSummary
 
 
-def _fitting_page(ask: Callable[[int], tuple[_Paged, list[Masked]]], key: str, noun: str, limit: int) -> Answer:
-    def answer(result: _Paged, rows: Sequence[Masked], was_cut: bool) -> Answer:
+def _page(ask: Callable[[int], tuple[_Paged, list[Masked]]], key: str, noun: str, limit: int) -> Answer:
+    def answer(result: _Paged, rows: list[Masked], was_cut: bool) -> Answer:
         sentences = [
             f"{result.total:,} {noun}; {len(rows)} listed.",
             *["This page was cut to fit the size limit."] * was_cut,
             *window_notes(result.runs_outside_window, result.next_cursor),
         ]
-        facts = _facts(result, "events", "entries", "groups") | {"cut_to_fit": was_cut}
-        return Answer(sentences, facts, {key: list(rows)})
+        facts = facts_of(result, "events", "entries", "groups") | {"cut_to_fit": was_cut}
+        return Answer(sentences, facts, {key: rows})
 
-    def page(size: int) -> Answer:
-        result, rows = ask(size)
-        whole = answer(result, rows, size < limit)
-        if whole.fits() or len(rows) <= 1:
-            return whole
-        # Asking again for fewer gives the cursor that continues after the last row shown.
-        return page(most_that_fit(len(rows) - 1, lambda count: answer(result, rows[:count], True)) or 1)
-
-    return page(limit)
+    return fitting_page(ask, answer, limit)
 
 
 class ListEvents(Search, kw_only=True):
@@ -95,7 +81,7 @@ def list_events(call: Call, asked: ListEvents) -> Answer:
         listed = result.entries if isinstance(result, results.EventLog) else result.events
         return result, [_described(call, event) for event in listed]
 
-    return _fitting_page(ask, "events", "events", asked.limit)
+    return _page(ask, "events", "events", asked.limit)
 
 
 class CountEvents(Search, kw_only=True):
@@ -105,7 +91,7 @@ class CountEvents(Search, kw_only=True):
 
 
 def _group(call: Call, group: results.EventGroup) -> Masked:
-    facts = {name: value for name, value in _facts(group, "query").items() if value is not None or name == "value"}
+    facts = {name: value for name, value in facts_of(group, "query").items() if value is not None or name == "value"}
     return shortened(call.masked(facts), _VALUE_LENGTH)
 
 
@@ -114,7 +100,7 @@ def _report(call: Call, asked: CountEvents) -> Answer:
         result = call.history.event_report(asked.query, top=top, deadline_ms=call.deadline_ms, **asked.narrowing(call))
         rankings: dict[str, results.EventRanking] = {name: getattr(result, name) for name in _RANKINGS}
         remainders = {name: msgspec.to_builtins(ranking.remainder) for name, ranking in rankings.items()}
-        facts = _facts(result, *_RANKINGS) | {"remainders": remainders, "cut_to_fit": top < asked.limit}
+        facts = facts_of(result, *_RANKINGS) | {"remainders": remainders, "cut_to_fit": top < asked.limit}
         sentences = [
             f"{result.total_events:,} events in {result.trajectories:,} runs.",
             f"{result.failed_tool_events:,} of {result.tool_events:,} tool calls failed.",
@@ -139,7 +125,7 @@ def count_events(call: Call, asked: CountEvents) -> Answer:
         )
         return result, [_group(call, group) for group in result.groups]
 
-    return _fitting_page(ask, "groups", f"{by}s with events", asked.limit)
+    return _page(ask, "groups", f"{by}s with events", asked.limit)
 
 
 class ReadEvent(Arguments, kw_only=True):

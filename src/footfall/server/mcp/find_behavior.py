@@ -11,7 +11,7 @@ from footfall.analysis.detectors import pick
 from footfall.analysis.hits import Hit, MatchedStep
 from footfall.analysis.search import SearchResult
 from footfall.errors import UsageError
-from footfall.server.mcp.answers import Answer, Masked, most_that_fit, shortened
+from footfall.server.mcp.answers import Answer, Masked, facts_of, most_that_fit, shortened
 from footfall.server.mcp.captures import masked_captures
 from footfall.server.mcp.steps import glimpse
 from footfall.server.mcp.tools import Call, Tool, Window, window_notes
@@ -100,8 +100,7 @@ def _answer(result: SearchResult, matches: list[dict[str, Any]], detail: tuple[i
         sentences.append(f"Partial answer: time ran out before all {result.runs_in_window:,} runs were checked.")
     if result.runs_inexact:
         sentences.append(f"Partial answer: {result.runs_inexact:,} runs reached the path cap, and may hold a match.")
-    facts = msgspec.to_builtins(msgspec.structs.replace(result, matches=[]))
-    del facts["matches"]
+    facts = facts_of(result, "matches")
     facts |= {"query": shortened(Masked(result.query), _QUERY_ECHOED), "cut_to_fit": was_cut}
     return Answer(sentences + window_notes(result.runs_outside_window, result.next_cursor), facts, {"matches": shown})
 

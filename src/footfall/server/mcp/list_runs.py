@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta
 
 from footfall.analysis.runs import RunList, RunSummary
 from footfall.model.codec import encode
-from footfall.server.mcp.answers import Answer, Masked, most_that_fit, shortened
+from footfall.server.mcp.answers import Answer, Masked, facts_of, fitting_page, shortened
 from footfall.server.mcp.tools import Call, TenantName, Tool, Window, window_notes
 
 _TOOLS, _NAME_LENGTH, _ID_LENGTH = 8, 40, 200
@@ -35,9 +35,7 @@ def described(call: Call, run: RunSummary) -> Masked:
     return Masked(facts | {"top_tools": shortened(Masked(tools), _NAME_LENGTH)})
 
 
-def _answer(result: RunList, runs: list[Masked], was_cut: bool) -> Answer:
-    facts = msgspec.to_builtins(msgspec.structs.replace(result, runs=[]))
-    del facts["runs"]
+def _answer(call: Call, result: RunList, runs: list[Masked], was_cut: bool) -> Answer:
     sentences = [
         f"{result.total:,} runs; {len(runs)} listed, newest first.",
         f"Outcomes of all of them: {encode(result.outcomes).decode()}",
@@ -45,20 +43,19 @@ def _answer(result: RunList, runs: list[Masked], was_cut: bool) -> Answer:
         *["This page was cut to fit the size limit."] * was_cut,
         *window_notes(result.runs_outside_window, result.next_cursor),
     ]
-    return Answer(sentences, facts | {"cut_to_fit": was_cut}, {"runs": runs})
+    # No more tasks than runs, so that a page that is cut gets smaller by both.
+    tasks = [shortened(call.masked(facts_of(task)), _NAME_LENGTH) for task in result.tasks[: len(runs)]]
+    return Answer(
+        sentences, facts_of(result, "runs", "tasks") | {"cut_to_fit": was_cut}, {"runs": runs, "tasks": tasks}
+    )
 
 
 def list_runs(call: Call, asked: ListRuns) -> Answer:
-    def page(limit: int) -> Answer:
+    def ask(limit: int) -> tuple[RunList, list[Masked]]:
         result = call.history.runs(limit=limit, **asked.filters(call.caller.tenant_for(asked.tenant)))
-        runs = [described(call, run) for run in result.runs]
-        answer = _answer(result, runs, limit < asked.limit)
-        if answer.fits() or len(runs) <= 1:
-            return answer
-        # Asking again for fewer gives the cursor that continues after the last run shown.
-        return page(most_that_fit(len(runs) - 1, lambda count: _answer(result, runs[:count], True)) or 1)
+        return result, [described(call, run) for run in result.runs]
 
-    return page(asked.limit)
+    return fitting_page(ask, partial(_answer, call), asked.limit)
 
 
 TOOL = Tool("list_runs", "List agent runs", _DESCRIPTION, ListRuns, list_runs)

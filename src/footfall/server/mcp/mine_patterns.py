@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from footfall.analysis.mining.results import SERVED_SAMPLE, MinedPattern
 from footfall.model.codec import encode
-from footfall.server.mcp.answers import Answer, Masked, most_that_fit, shortened
+from footfall.server.mcp.answers import Answer, Masked, facts_of, most_that_fit, shortened
 from footfall.server.mcp.tools import Call, TenantName, TimeRange, Tool, window_notes
 
 _NAME_LENGTH, _SIMILAR = 200, 2
@@ -44,8 +44,7 @@ def mine_patterns(call: Call, asked: MinePatterns) -> Answer:
     result = call.history.mine(
         change=asked.change, at=asked.at, sample=SERVED_SAMPLE, deadline_ms=call.deadline_ms, **filters
     )
-    facts = msgspec.to_builtins(msgspec.structs.replace(result, patterns=[]))
-    del facts["patterns"]
+    facts = facts_of(result, "patterns")
     about = {name: shortened(call.masked(facts.pop(name)), _NAME_LENGTH) for name in ("agent", "tenant", "change")}
     patterns = [_described(call, pattern) for pattern in result.patterns]
 

@@ -14,10 +14,10 @@ from footfall.analysis.scope import Filters
 from footfall.errors import UsageError
 from footfall.history import History
 from footfall.model.secrets import mask
+from footfall.server import DEFAULT_WINDOW
 from footfall.server.auth import Caller
 from footfall.server.mcp.answers import Answer, Masked
 
-_DEFAULT_SINCE = "30d"
 _TIME = "an age (2h, 7d), a date (2026-03-01), RFC 3339 or Unix nanoseconds"
 
 TenantName = Annotated[str | None, Meta(description="Only this tenant. By default, all that you may read.")]
@@ -49,7 +49,7 @@ class TimeRange(Arguments, kw_only=True):
 
     def filters(self, tenant: str | None) -> Filters:
         return Filters(
-            since=self.since, until=self.until, agent=self.agent, tenant=tenant, default_since=_DEFAULT_SINCE
+            since=self.since, until=self.until, agent=self.agent, tenant=tenant, default_since=DEFAULT_WINDOW
         )
 
 
