@@ -74,7 +74,7 @@ def findings(
     if run is not None:
         view, scope = narrowed_to(run, view, scope)
     programs = [program_of(parse(detector.query)) for detector in detectors]
-    survey = Survey(view, scope, programs, MOST_OCCURRENCES, deadline)
+    survey = Survey(view, scope, programs, MOST_OCCURRENCES, deadline, [detector.query for detector in detectors])
     listed = 1 if run is None else OCCURRENCES_LISTED
     found = [_finding(survey, number, detector, listed) for number, detector in enumerate(detectors)]
     found.sort(key=lambda each: (not each.runs_matched, SEVERITIES.index(each.severity), -each.runs_matched))

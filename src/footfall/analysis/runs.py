@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from footfall.analysis.options import check_count
@@ -15,12 +16,11 @@ from footfall.analysis.scope import Ranked, Scope, Selection, newest
 from footfall.analysis.strips import strip
 from footfall.analysis.trials import TaskRate, reliability
 from footfall.analysis.view import View, in_threads
-from footfall.model.offsets import owners_of
-from footfall.model.prices import Prices
+from footfall.model.prices import Prices, price_columns
 from footfall.model.run_facts import OUTCOMES
 from footfall.model.segment import Segment
 from footfall.model.span import RUN_TOTAL
-from footfall.model.table import NO_KEY
+from footfall.model.table import NO_KEY, Frame
 
 _COUNTS = ("steps", "model_calls", "tool_calls", "tool_errors", "tools_declined", "calls_with_usage")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read", "cache_write", "context")
@@ -99,17 +99,17 @@ def _run_costs(segment: Segment, prices: Prices) -> _RunCosts:
     totals = _RunCosts(np.zeros(size), *(np.zeros(size, np.int64) for _ in range(3)))
     is_totalled = np.zeros(size, bool)
     for table, offsets in segment.tables:
-        billed = table.flags("billed")
-        if billed.any():
-            usd, partial = prices.costs(table)
-            rows = np.flatnonzero(billed & ~np.isnan(usd))
-            owners = owners_of(offsets, rows)
-            is_call = (table.series("kind") == "llm").fill_null(False).to_numpy()[rows]
+        if (is_billed := table.flags("billed")).any():
+            billed = Frame(table.select(*price_columns(), pl.col("kind") == "llm", only=is_billed))
+            usd, partial = prices.costs(billed)
+            rows = np.flatnonzero(~np.isnan(usd))
+            owners = np.repeat(np.arange(size), np.diff(offsets))[is_billed][rows]
+            is_call = billed.flags("kind")[rows]
             for total, weights in zip(totals, (usd[rows], None, is_call, partial[rows]), strict=True):
                 total += np.bincount(owners, weights, size).astype(total.dtype)
             if not is_call.all():
-                is_total = (table.series("span") == RUN_TOTAL) & table.series("source").is_not_null()
-                is_totalled[owners[is_total.fill_null(False).to_numpy()[rows] & ~is_call]] = True
+                is_total = pl.col("span").eq_missing(RUN_TOTAL) & pl.col("source").is_not_null()
+                is_totalled[owners[table.column(is_total).to_numpy()[is_billed][rows] & ~is_call]] = True
     totals.calls_priced[is_totalled] = segment.runs.integers("model_calls")[is_totalled]
     return totals
 

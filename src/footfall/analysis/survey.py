@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial, reduce
 from typing import NamedTuple
 
 import msgspec
@@ -21,7 +22,7 @@ from footfall.model.bits import Flags, Rows
 from footfall.model.segment import Part
 from footfall.tql.matching.kernel import INEXACT, UNDECIDED
 from footfall.tql.matching.masks import Masks
-from footfall.tql.matching.matcher import Tally, match
+from footfall.tql.matching.matcher import match
 from footfall.tql.matching.program import Program
 from footfall.tql.matching.values import Values
 
@@ -29,6 +30,9 @@ MOST_OCCURRENCES = 1000
 OCCURRENCES_LISTED = 100  # where one run is asked about
 _GRACE_MS = 1000  # for describing what was found, once the deadline has passed
 _FIRST_BATCH = 16
+
+Found = NDArray[np.int16]  # for each run, how many occurrences of one query were counted, or one of these two:
+_UNSETTLED, _MAYBE_HIDDEN = -1, -2  # not looked at to its end; none, but the path cap was reached
 
 
 class Coverage(msgspec.Struct, kw_only=True):
@@ -55,11 +59,6 @@ class Counts(NamedTuple):
     inexact: int  # runs without a match, in which the path cap may have hidden one
 
 
-class _Scanned(NamedTuple):
-    tallies: list[list[Tally]]  # for each query and each batch of runs
-    undecided: Flags
-
-
 def _batches(chosen: Flags, programs: Sequence[Program]) -> Iterator[Flags]:
     """Text is slow to read, so its runs are taken newest first, and a deadline leaves something to show."""
     if not any(program.reads_payload for program in programs):
@@ -73,16 +72,26 @@ def _batches(chosen: Flags, programs: Sequence[Program]) -> Iterator[Flags]:
         yield batch
 
 
-def _scan(masks: Masks, chosen: Flags, programs: Sequence[Program], most: int) -> _Scanned:
-    scanned = _Scanned([[] for _ in programs], chosen.copy())
+def _nothing_settled(part: Part) -> Found:
+    return np.full(part.segment.runs.size, _UNSETTLED, np.int16)
+
+
+def _unsettled(selection: Selection, found: Sequence[Found]) -> Flags:
+    return selection.chosen & reduce(np.logical_or, (row == _UNSETTLED for row in found), np.False_)
+
+
+def _scan(masks: Masks, chosen: Flags, programs: Sequence[Program], most: int) -> Found:
+    """A row for each program."""
+    found = np.full((len(programs), len(chosen)), _UNSETTLED, np.int16)
     with suppress(DeadlineError):
         for batch in _batches(chosen, programs):
-            tallies = [match(program, masks, batch, most=most) for program in programs]
-            scanned.undecided[batch] = False
-            for kept, tally in zip(scanned.tallies, tallies, strict=True):
-                kept.append(tally)
-                scanned.undecided[tally.runs[tally.verdicts == UNDECIDED]] = True
-    return scanned
+            for program, row in zip(programs, found, strict=True):
+                runs, counts, verdicts, _ = match(program, masks, batch, most=most)
+                row[batch] = 0
+                row[runs] = counts
+                row[runs[(counts == 0) & (verdicts == INEXACT)]] = _MAYBE_HIDDEN
+                row[runs[verdicts == UNDECIDED]] = _UNSETTLED
+    return found
 
 
 def _hits(masks: Masks, selection: Selection, program: Program, keep: int, mask_secrets: bool) -> dict[int, Hit]:
@@ -98,40 +107,53 @@ def narrowed_to(run: str, view: View, scope: Scope) -> tuple[View, Scope]:
 
 
 class Survey:
-    """If the deadline passes, the survey keeps the runs that are newer than every run it did not settle."""
+    """If the deadline passes, the survey keeps the runs that are newer than every run it did not settle.
 
-    def __init__(self, view: View, scope: Scope, programs: Sequence[Program], most: int, deadline: Deadline) -> None:
+    `standing` names queries that will be asked again, as detectors are. A segment never changes, so it keeps what
+    they found in each run, in two bytes, and a later survey matches only the runs that are new to it.
+    """
+
+    def __init__(
+        self,
+        view: View,
+        scope: Scope,
+        programs: Sequence[Program],
+        most: int,
+        deadline: Deadline,
+        standing: Sequence[str] = (),
+    ) -> None:
         self.view, self.scope, self.programs, self._deadline = view, scope, programs, deadline
 
-        def survey(part: Part) -> tuple[Selection, Masks, _Scanned]:
-            selection, masks = scope.select(part, view.now_ns), Masks(Values(part.segment, view.prices, deadline))
-            if not selection.chosen.any():
-                return selection, masks, _Scanned([[] for _ in programs], selection.chosen)
-            return selection, masks, part.segment.near(_scan, masks, selection.chosen, programs, most)
+        def survey(part: Part) -> tuple[Selection, Masks, list[Found], Rows]:
+            segment, fresh = part.segment, partial(_nothing_settled, part)
+            selection, masks = scope.select(part, view.now_ns), Masks(Values(segment, view.prices, deadline))
+            found = [segment.runs.keep(("found", name, most, view.prices.key), fresh) for name in standing]
+            found = found or [fresh() for _ in programs]
+            if due := [at for at, row in enumerate(found) if _unsettled(selection, [row]).any()]:
+                runs, asked = _unsettled(selection, found), [programs[at] for at in due]
+                for at, row in zip(due, segment.near(_scan, masks, runs, asked, most), strict=True):
+                    np.copyto(found[at], row, where=(row != _UNSETTLED) & (found[at] == _UNSETTLED))
+            return selection, masks, found, np.flatnonzero(_unsettled(selection, found))
 
         surveyed = in_threads(survey, view.parts[::-1], (part.segment for part in view.parts))[::-1]
-        self.selections = [selection for selection, _, _ in surveyed]
-        self._masks = [masks for _, masks, _ in surveyed]
-        self._scanned = [scanned for _, _, scanned in surveyed]
+        self.selections = [selection for selection, _, _, _ in surveyed]
+        self._masks = [masks for _, masks, _, _ in surveyed]
+        self._found = [found for _, _, found, _ in surveyed]
         self.scanned = [selection.chosen for selection in self.selections]
         self.stopped_at: Place | None = None
-        for frontier in newest(self.selections, [np.flatnonzero(scanned.undecided) for scanned in self._scanned], 1):
+        for frontier in newest(self.selections, [unsettled for _, _, _, unsettled in surveyed], 1):
             self.stopped_at = frontier.place[0], frontier.place[1] + 1
             self.scanned = [selection.chosen & ~selection.before(self.stopped_at) for selection in self.selections]
         self._grace: Deadline | None = None
 
     def counts(self, query: int) -> list[Counts]:
         """For each part."""
-        found = []
-        for scanned, kept in zip(self._scanned, self.scanned, strict=True):
-            tallies = scanned.tallies[query]
-            runs, counts, verdicts = (
-                np.concatenate([np.zeros(0, np.int64), *(t[at] for t in tallies)]) for at in range(3)
-            )
-            kept, matched = kept[runs], counts > 0
-            inexact = int(np.count_nonzero(kept & ~matched & (verdicts == INEXACT)))
-            found.append(Counts(runs[kept & matched], counts[kept & matched], inexact))
-        return found
+        counts = []
+        for found, scanned in zip(self._found, self.scanned, strict=True):
+            runs = np.flatnonzero(scanned & (found[query] > 0))
+            inexact = int(np.count_nonzero(scanned & (found[query] == _MAYBE_HIDDEN)))
+            counts.append(Counts(runs, found[query][runs].astype(np.int64), inexact))
+        return counts
 
     def outcomes(self, counts: Sequence[Counts]) -> Outcomes:
         """How the runs that matched ended."""

@@ -12,13 +12,13 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from footfall.errors import InputError
 from footfall.model.bits import Flags, Rows
 from footfall.model.codec import convert_each
-from footfall.model.facts import Facts
-from footfall.model.table import Table
+from footfall.model.table import Columns, as_number, categorical
 
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 _PERIOD_NS = 900 * 10**9  # published prices change on a quarter of an hour at the finest
@@ -42,6 +42,12 @@ class Costs(NamedTuple):
     partial: Flags  # some cached tokens had no rate of their own
 
 
+def price_columns() -> list[pl.Expr]:
+    """All that `Prices.costs` reads."""
+    tokens = ("input_tokens", "output_tokens", "context", "cache_read", "cache_write", "cache_write_1h")
+    return [*map(as_number, ("metered_cost", *tokens)), categorical("model"), categorical("provider"), pl.col("start")]
+
+
 class Prices:
     """The user's rates, and behind them the offline table of the genai-prices package."""
 
@@ -62,10 +68,10 @@ class Prices:
         except (ValueError, RecursionError) as error:
             raise InputError(f"not a price file: {error}", os.fspath(path)) from None
 
-    def costs(self, table: Table[Facts]) -> Costs:
+    def costs(self, table: Columns) -> Costs:
         return table.keep(self.key, lambda: self._costs(table))
 
-    def _costs(self, table: Table[Facts]) -> Costs:
+    def _costs(self, table: Columns) -> Costs:
         costs = Costs(table.numbers("metered_cost").astype(np.float64), np.zeros(table.size, np.bool_))
         counted = ~(np.isnan(table.numbers("input_tokens")) | np.isnan(table.numbers("output_tokens")))
         rows = np.flatnonzero(counted & np.isnan(costs.usd))
@@ -77,7 +83,7 @@ class Prices:
         return costs
 
     def _rates(
-        self, table: Table[Facts], rows: Rows, model: str | None, provider: str | None
+        self, table: Columns, rows: Rows, model: str | None, provider: str | None
     ) -> Iterator[tuple[Rows, list[Any]]]:
         """The rows at each price: input, output, cache read, cache write, and cache write for an hour."""
         patterns = [name for name in self._models if name.endswith("*") and (model or "").startswith(name[:-1])]
@@ -121,7 +127,7 @@ def _rate(price: Any, context: NDArray[np.float64]) -> NDArray[np.float64]:
     return rate
 
 
-def _price(table: Table[Facts], rows: Rows, prices: list[Any]) -> tuple[NDArray[np.float64], Flags]:
+def _price(table: Columns, rows: Rows, prices: list[Any]) -> tuple[NDArray[np.float64], Flags]:
     def tokens(name: str) -> NDArray[np.float64]:
         return table.numbers(name)[rows].astype(np.float64)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -38,6 +38,15 @@ def schema_of(row_type: type[msgspec.Struct]) -> dict[str, type[pl.DataType]]:
     return _SCHEMAS[row_type]
 
 
+def _own_categories() -> pl.Categorical:
+    return pl.Categorical(pl.Categories.random())
+
+
+def categorical(name: str) -> pl.Expr:
+    """A column of repeated text, coded as it is read, so that its strings are never all in memory."""
+    return pl.col(name).cast(_own_categories())
+
+
 class Coded:
     """Repeated text as a code for each row and a dictionary. Code 0 is "missing", and `values[0]` is null."""
 
@@ -46,11 +55,15 @@ class Coded:
 
     @classmethod
     def of(cls, texts: pl.Series) -> Coded:
-        categories = pl.Categories.random()
-        categorical = texts.cast(pl.Categorical(categories))
-        values = pl.Series([None], dtype=pl.String).append(categories.to_series()).rechunk()
-        codes = (categorical.to_physical() + 1).fill_null(0).to_numpy()
-        return cls(codes.astype(np.min_scalar_type(len(values))), values)
+        """From strings, or from what `categorical` made of them."""
+        if not isinstance(dtype := texts.dtype, pl.Categorical):
+            texts = texts.cast(dtype := _own_categories())
+        codes = texts.to_physical()
+        # `Categories.to_series` would go through Python for each entry.
+        used = pl.int_range(codes.max() + 1 if codes.count() else 0, dtype=pl.UInt32, eager=True)  # type: ignore[operator,arg-type]
+        values = pl.Series([None], dtype=pl.String).append(used.cat.to(dtype).cast(pl.String)).rechunk()
+        narrow = pl.UInt8 if len(values) < 2**8 else pl.UInt16 if len(values) < 2**16 else pl.UInt32
+        return cls((codes.cast(narrow) + 1).fill_null(0).to_numpy(writable=True), values)
 
     @property
     def size(self) -> int:
@@ -156,16 +169,81 @@ class Keys(NamedTuple):
         return self.values.take(np.where(upto & np.uint64(1), places, -1))
 
 
-class Table[Row: msgspec.Struct](ABC):
-    """Rows of `Facts` or of `RunFacts`. A column is loaded when it is first asked for, and kept."""
+class Columns(ABC):
+    """A column is loaded when it is first asked for, and kept."""
 
-    def __init__(self, row_type: type[Row], size: int) -> None:
-        self.row_type, self.size = row_type, size
+    def __init__(self, size: int) -> None:
+        self.size = size
         self.loaded: dict[Any, Any] = {}
 
     @abstractmethod
     def series(self, name: str) -> pl.Series:
         """A whole narrow column."""
+
+    def select(self, *columns: pl.Expr, only: Flags | None = None) -> pl.DataFrame:
+        """Expressions that take one row at a time, for all rows or `only` some. A store makes one pass for them all."""
+        frame = pl.DataFrame({name: self.series(name) for name in names_in(columns)})
+        return (frame if only is None else frame.filter(only)).select(columns)
+
+    def column(self, column: pl.Expr) -> pl.Series:
+        return self.select(column).to_series()
+
+    def keep[T](self, key: Any, load: Callable[[], T]) -> T:
+        value: T | None = self.loaded.get(key)
+        if value is None:
+            value = self.loaded[key] = load()
+        return value
+
+    def coded(self, name: str) -> Coded:
+        return self.keep(("coded", name), lambda: Coded.of(self.column(categorical(name))))
+
+    def texts(self, name: str) -> pl.Series:
+        return self.keep(("texts", name), lambda: self.series(name))
+
+    def flags(self, name: str) -> NDArray[np.bool_]:
+        return self.series(name).fill_null(False).to_numpy()
+
+    def present(self, name: str) -> NDArray[np.bool_]:
+        return self.column(pl.col(name).is_not_null()).to_numpy()
+
+    def integers(self, name: str) -> NDArray[np.int64]:
+        """NO_KEY stands for a missing value."""
+        return self.keep(("integers", name), lambda: self._integers(name))
+
+    def _integers(self, name: str) -> NDArray[np.int64]:
+        return self.column(pl.col(name).fill_null(NO_KEY)).to_numpy()
+
+    def keys(self, name: str) -> Keys:
+        return self.keep(("keys", name), lambda: Keys.of(self._integers(name)))
+
+    def numbers(self, name: str) -> NDArray[np.floating[Any]]:
+        """NaN stands for a missing value."""
+        return self.keep(("numbers", name), lambda: narrowed(self.column(as_number(name)).to_numpy()))
+
+
+class Frame(Columns):
+    """What `select` gave, for work that is soon done with it."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        super().__init__(frame.height)
+        self.frame = frame
+
+    def series(self, name: str) -> pl.Series:
+        return self.frame[name]
+
+    def coded(self, name: str) -> Coded:
+        return Coded.of(self.frame[name])
+
+    def numbers(self, name: str) -> NDArray[np.floating[Any]]:
+        return self.keep(name, self.frame[name].to_numpy)
+
+
+class Table[Row: msgspec.Struct](Columns):
+    """Rows of `Facts` or of `RunFacts`."""
+
+    def __init__(self, row_type: type[Row], size: int) -> None:
+        super().__init__(size)
+        self.row_type = row_type
 
     @abstractmethod
     def records(self, rows: Rows) -> Iterator[Row]:
@@ -175,43 +253,19 @@ class Table[Row: msgspec.Struct](ABC):
     def chunks(self, name: str, rows: Rows) -> Iterator[tuple[Rows, pl.Series]]:
         """A payload column's cells at `rows`, which ascend, a few megabytes at a time."""
 
-    def keep[T](self, key: Any, load: Callable[[], T]) -> T:
-        value: T | None = self.loaded.get(key)
-        if value is None:
-            value = self.loaded[key] = load()
-        return value
 
-    def coded(self, name: str) -> Coded:
-        return self.keep(("coded", name), lambda: Coded.of(self.series(name)))
+def names_in(columns: Iterable[pl.Expr]) -> list[str]:
+    return list(dict.fromkeys(name for column in columns for name in column.meta.root_names()))
 
-    def texts(self, name: str) -> pl.Series:
-        return self.keep(("texts", name), lambda: self.series(name))
 
-    def flags(self, name: str) -> NDArray[np.bool_]:
-        return self.series(name).fill_null(False).to_numpy()
-
-    def present(self, name: str) -> NDArray[np.bool_]:
-        return self.series(name).is_not_null().to_numpy()
-
-    def integers(self, name: str) -> NDArray[np.int64]:
-        """NO_KEY stands for a missing value."""
-        return self.keep(("integers", name), lambda: self._integers(name))
-
-    def _integers(self, name: str) -> NDArray[np.int64]:
-        return self.series(name).fill_null(NO_KEY).to_numpy()
-
-    def keys(self, name: str) -> Keys:
-        return self.keep(("keys", name), lambda: Keys.of(self._integers(name)))
-
-    def numbers(self, name: str) -> NDArray[np.floating[Any]]:
-        """NaN stands for a missing value."""
-        return self.keep(("numbers", name), lambda: narrowed(self.series(name).cast(pl.Float64).to_numpy()))
+def as_number(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Float64).fill_null(np.nan)
 
 
 def narrowed(numbers: NDArray[Any]) -> NDArray[np.floating[Any]]:
     """Single precision where it loses nothing, as with token counts: half the memory and half the time."""
     single = numbers.astype(np.float32)
-    return single if np.array_equal(single, numbers, equal_nan=True) else numbers.astype(np.float64, copy=False)
+    return single if ((single == numbers) | np.isnan(single)).all() else numbers.astype(np.float64, copy=False)
 
 
 class ListTable[Row: msgspec.Struct](Table[Row]):

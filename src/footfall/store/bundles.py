@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby, starmap
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -25,7 +25,7 @@ from footfall.model.facts import Facts
 from footfall.model.offsets import offsets_of, owners_of, split_by
 from footfall.model.run_facts import RunFacts
 from footfall.model.segment import SEGMENT_STEPS, Segment
-from footfall.model.table import Table, schema_of
+from footfall.model.table import Table, names_in, schema_of
 from footfall.model.tools import ToolRules
 from footfall.store import layout
 from footfall.store.cache import RUN_COLUMNS, STEP_COLUMNS
@@ -47,9 +47,15 @@ class _StoredTable[Row: msgspec.Struct](Table[Row]):
     def keep[T](self, key: Any, load: Callable[[], T]) -> T:
         return self._cache.get(self._token, key, load)
 
-    def _column(self, suffix: str, name: str) -> pl.Series:
-        with reading(f"the column `{name}`"):
-            return scan(self.packs, suffix).select(name).collect().to_series()
+    def _select(self, suffix: str, columns: Sequence[pl.Expr], rows: pl.Series | None) -> pl.DataFrame:
+        """Polars streams this, so nothing is held at the width and the length that it has in the files."""
+        names = names_in(columns)
+        with reading(f"the column{'s' * (len(names) > 1)} `{'`, `'.join(names)}`"):
+            stored = scan(self.packs, suffix).select(names)
+            return (stored if rows is None else stored.filter(pl.lit(rows))).select(columns).collect()
+
+    def series(self, name: str) -> pl.Series:
+        return self.column(pl.col(name))
 
 
 class _Runs(_StoredTable[RunFacts]):
@@ -57,12 +63,12 @@ class _Runs(_StoredTable[RunFacts]):
         self.pack_offsets = offsets_of(np.array([pack.entry.runs for pack in packs]))
         super().__init__(RunFacts, int(self.pack_offsets[-1]), packs)
 
-    def series(self, name: str) -> pl.Series:
-        return self._column(layout.RUNS, name).rechunk()
+    def select(self, *columns: pl.Expr, only: Flags | None = None) -> pl.DataFrame:
+        return self._select(layout.RUNS, columns, None if only is None else pl.Series(only)).rechunk()
 
     def records(self, rows: Rows) -> Iterator[RunFacts]:
         for pack, places in split_by(self.pack_offsets, rows):
-            yield from starmap(RunFacts, self.packs[pack].rows(RunFacts, places))
+            yield from self.packs[pack].runs(places)
 
     def chunks(self, name: str, rows: Rows) -> Iterator[tuple[Rows, pl.Series]]:
         yield rows, self.series(name).gather(rows)
@@ -87,19 +93,22 @@ class _Spans(_StoredTable[Facts]):
         stored = rows + shifts[owners_of(offsets, rows)]
         return ((self.packs[pack], places) for pack, places in split_by(self._pack_offsets, stored))
 
-    def _own_rows(self) -> pl.Series:
-        own = np.tile(np.arange(len(layout.TABLES)) == self._table, len(self._counts))
-        return pl.Series(np.repeat(own, self._counts.ravel()))
+    def _stored_rows(self, only: Flags | None = None) -> pl.Series:
+        """For each row of the files, whether it is one of these."""
+        rows = np.repeat(np.tile(np.arange(len(layout.TABLES)) == self._table, len(self._counts)), self._counts.ravel())
+        if only is not None:
+            rows[rows.copy()] = only
+        return pl.Series(rows)
 
-    def series(self, name: str) -> pl.Series:
+    def select(self, *columns: pl.Expr, only: Flags | None = None) -> pl.DataFrame:
         if not self.size:
-            return pl.Series(name, dtype=schema_of(Facts)[name])
-        return self._column(layout.SPANS, name).filter(self.keep("own rows", self._own_rows))
+            return pl.DataFrame(schema=schema_of(Facts)).select(columns)
+        rows = self.keep("own rows", self._stored_rows) if only is None else self._stored_rows(only)
+        return self._select(layout.SPANS, columns, rows)
 
     def records(self, rows: Rows) -> Iterator[Facts]:
-        for begin in range(0, len(rows), layout.GROUP_ROWS):
-            for pack, places in self._in_packs(rows[begin : begin + layout.GROUP_ROWS]):
-                yield from (stub.whole() for stub in pack.stubs(places))
+        for pack, places in self._in_packs(rows):
+            yield from (stub.whole() for stub in pack.stubs(places))
 
     def chunks(self, name: str, rows: Rows) -> Iterator[tuple[Rows, pl.Series]]:
         done = 0

@@ -8,7 +8,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable
 from itertools import count
 from operator import length_hint
-from threading import Lock
+from threading import Lock, RLock
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ class Cache:
         self.budget, self._used, self._size = budget, 0, size
         self._values: OrderedDict[tuple[Any, Hashable], tuple[Any, int]] = OrderedDict()
         self._lock, self._tokens = Lock(), count()
+        self._loading: weakref.WeakValueDictionary[tuple[Any, Hashable], RLock] = weakref.WeakValueDictionary()
         self._gone: deque[int] = deque()  # a finalizer may run while this thread holds the lock, so it only notes
 
     def token_for(self, owner: object) -> int:
@@ -59,11 +60,17 @@ class Cache:
         return bool(stale)
 
     def get[T](self, token: Hashable, key: Hashable, load: Callable[[], T]) -> T:
+        """A page asks several questions at once. Those that need the same value wait for the first to load it."""
         with self._lock:
             if found := self._values.get((token, key)):
                 self._values.move_to_end((token, key))
                 return found[0]  # type: ignore[no-any-return]
-        value = load()
+            turn = self._loading.setdefault((token, key), RLock())
+        with turn:
+            found = self._values.get((token, key))
+            return found[0] if found else self._add(token, key, load())
+
+    def _add[T](self, token: Hashable, key: Hashable, value: T) -> T:
         size = self._size(value)
         if self._gone:
             self.drop()
@@ -78,4 +85,4 @@ class Cache:
 # Apart, so that a query over many columns of steps does not push out the small ones that every query needs.
 STEP_COLUMNS = Cache(1800 << 20)  # whole columns, in the forms that queries work on
 RUN_COLUMNS = Cache(400 << 20)
-ROWS = Cache(256 << 20)  # row groups and payload blocks
+ROWS = Cache(256 << 20)  # whole rows and payload blocks

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import starmap
 from typing import IO, Any
 
 import msgspec
@@ -129,26 +129,26 @@ class Pack:
         firsts = np.arange(0, self.entry.spans + layout.GROUP_ROWS, layout.GROUP_ROWS)
         return ((group * layout.GROUP_ROWS, places) for group, places in split_by(firsts, rows))
 
-    def rows(self, row_type: type[msgspec.Struct], rows: Rows) -> Iterator[tuple[Any, ...]]:
-        """Keeps the whole of each row group, since the next answer will often show runs from nearby."""
+    def runs(self, rows: Rows) -> Iterator[RunFacts]:
+        """Keeps the whole of each row group, since a page of runs asks for its neighbours one by one."""
         for first, places in self._by_group(rows):
-            group = partial(self._slice, row_type, first, layout.GROUP_ROWS)
-            yield from ROWS.get(self._token, (row_type, first), group)[places].rows()
+            group = partial(self._slice, RunFacts, first, layout.GROUP_ROWS)
+            yield from starmap(RunFacts, ROWS.get(self._token, (RunFacts, first), group)[places].rows())
 
     def _only(self, rows: Rows) -> list[tuple[Any, ...]]:
         frame: pl.DataFrame = self._slice(Facts, int(rows[0]), int(rows[-1] - rows[0]) + 1)[rows - rows[0]]
         return frame.rows()
 
-    def stubs(self, rows: Rows, fields: Iterable[tuple[Any, ...]] | None = None) -> list[Facts]:
-        pairs = zip(self.rows(Facts, rows) if fields is None else fields, rows.tolist(), strict=True)
-        return [Stub(*each, self, row) for each, row in pairs]  # type: ignore[call-arg]
+    def stubs(self, rows: Rows) -> Iterator[Facts]:
+        """Keeps only these rows, which ascend: the matches of a rare pattern each lie in another row group."""
+        for first, places in self._by_group(rows):
+            some = first + places
+            fields = ROWS.get(self._token, some.tobytes(), partial(self._only, some))
+            yield from (Stub(*each, self, row) for each, row in zip(fields, some.tolist(), strict=True))  # type: ignore[call-arg]
 
     def spans_of(self, runs: Rows) -> list[Facts]:
-        """All spans of some runs, which ascend, with each span's revisions before it. Keeps only those rows."""
-        rows = rows_in(self.offsets, runs)
-        parts = (first + places for first, places in self._by_group(rows))
-        kept = (ROWS.get(self._token, part.tobytes(), partial(self._only, part)) for part in parts)
-        return self.stubs(rows, chain.from_iterable(kept))
+        """All spans of some runs, which ascend, with each span's revisions before it."""
+        return list(self.stubs(rows_in(self.offsets, runs)))
 
     def copy(self, runs: Flags) -> Content:
         """Some runs as they are, for another pack."""

@@ -24,7 +24,7 @@ from footfall.model.bits import Mask, Rows
 from footfall.model.facts import Facts
 from footfall.model.run_facts import OUTCOMES
 from footfall.model.segment import Segment
-from footfall.model.table import Coded, Table
+from footfall.model.table import Coded, Table, categorical
 from footfall.tql.matching.masks import Masks
 from footfall.tql.matching.values import Values
 from footfall.tql.syntax import Leaf, Predicate, Truthy
@@ -122,7 +122,7 @@ class Sheet(Masks):
         def split() -> tuple[Mask, ...]:
             error, flag = self.segment.flag("error"), self.segment.flag
             unknown = flag("unfinished") & ~error & ~flag("declined")
-            said = Coded.of(self.spans.series("status"))
+            said = Coded.of(self.spans.column(categorical("status")))
             is_ok = said.values.str.contains(_SUCCESS).fill_null(False).to_numpy()
             success = bits.pack(is_ok.take(said.codes)) & ~(error | unknown | flag("declined"))
             return success, error, self.everything & ~(success | error | unknown), unknown
@@ -146,9 +146,11 @@ class Sheet(Masks):
             steps, rows = Sheet(self.view, self.home, STEPS, self.values.deadline).shapes, self.revisions.step_rows()
             asking = steps.values["model"].gather(steps.codes[rows]).set(pl.Series(rows < 0), None)
             return Coded.of(self.spans.series("model").fill_null(asking))
-        own, offsets = Coded.of(self.spans.series("model")), self.segment.offsets
-        turns = self.spans.series("turn").fill_null(-1).to_numpy()
-        asking_codes = own.codes.take(np.repeat(offsets[:-1], np.diff(offsets)) + turns, mode="clip") * (turns >= 0)
+        models, turns = self.spans.select(categorical("model"), pl.col("turn").fill_null(-1).cast(pl.Int32))
+        own, offsets = Coded.of(models), self.segment.offsets
+        rows = np.repeat(offsets[:-1], np.diff(offsets))
+        rows += turns.to_numpy()
+        asking_codes = own.codes.take(rows, mode="clip") * (turns >= 0).to_numpy()
         return Coded(np.where(own.codes > 0, own.codes, asking_codes), own.values)
 
     @cached_property

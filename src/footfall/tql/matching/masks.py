@@ -116,7 +116,7 @@ class Masks:
             if among is not None:
                 return self._among(predicate, among)
         elif assume and predicate.field.name in self.values.steps.row_type.__struct_fields__:
-            return self.values.present(predicate.field.name)
+            return self.values.capturable(predicate.field)
         return self.everything if assume else self.nothing
 
     def _everywhere(self, leaf: Leaf) -> Mask:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from footfall.deadline import Deadline
 from footfall.model import bits, payload
-from footfall.model.bits import Mask, Rows
+from footfall.model.bits import Flags, Mask, Rows
 from footfall.model.codec import canonical, decode, digest
 from footfall.model.facts import SEPARATOR, fingerprint, key_of
 from footfall.model.prices import Prices
@@ -115,9 +115,8 @@ class Values:
         return steps.numbers(name)
 
     def _durations(self) -> NDArray[np.float64]:
-        steps = self.steps
-        unknown = steps.flags("untimed") | steps.flags("unfinished")
-        return np.where(unknown, np.nan, (steps.series("end") - steps.series("start")).to_numpy())
+        unknown = pl.when(pl.col("untimed") | pl.col("unfinished")).then(np.nan)
+        return self.steps.column(unknown.otherwise((pl.col("end") - pl.col("start")).cast(pl.Float64))).to_numpy()
 
     def flag(self, name: str) -> Mask:
         """The steps on which a boolean field is true."""
@@ -127,7 +126,7 @@ class Values:
         """A mask for each bit. All at once, since reading the column costs more than splitting it."""
 
         def split() -> tuple[Mask, ...]:
-            traits = self.steps.series("traits").cast(pl.UInt16).to_numpy()
+            traits = self.steps.column(pl.col("traits").cast(pl.UInt16)).to_numpy()
             return tuple(bits.pack(traits & (1 << bit) != 0) for bit in range(max(BY_FIELD.values()).bit_length()))
 
         return self.steps.keep("traits", split)
@@ -137,6 +136,19 @@ class Values:
         if name in BY_FIELD:
             return self.segment.every_step
         return self.steps.keep(("present", name), lambda: bits.pack(self.steps.present(name)))
+
+    def capturable(self, field: Field) -> Mask:
+        """As `present`, but from the form in which captures compare the column, so that it is read only once."""
+        name = field.name
+
+        def flags() -> Flags:
+            return self.coded(name).codes > 0 if is_coded(field) else ~np.isnan(self.numbers(name))
+
+        if name in KEY_DOMAINS and (present := self.steps.keys(name).present) is not None:
+            return present
+        if is_coded(field) or is_numeric(field):
+            return self.steps.keep(("present", name), lambda: bits.pack(flags()))
+        return self.present(name)
 
     def several(self, name: str) -> Mask:
         """The steps whose list in this column has more than one item."""
@@ -204,7 +216,7 @@ class Values:
 
     def _forms(self, column: str, rows: Rows) -> NDArray[np.int8]:
         name = column + "_form"
-        return self.steps.keep(name, lambda: self.steps.series(name).cast(pl.Int8).to_numpy())[rows]
+        return self.steps.keep(name, lambda: self.steps.column(pl.col(name).cast(pl.Int8)).to_numpy())[rows]
 
     def side(self, column: str, rows: Rows, hint: str = "") -> Iterator[tuple[Rows, list[Any]]]:
         """The steps' "input" or "output" as values, in batches."""
