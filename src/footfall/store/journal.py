@@ -22,7 +22,7 @@ def admitted(body: bytes, spare_frames: int = 100) -> list[Span]:
 
 def compressed(body: bytes) -> bytes:
     """A batch lives in the journal for seconds, so speed matters more than size."""
-    return zstandard.ZstdCompressor(-7, write_checksum=True).compress(body)
+    return zstandard.ZstdCompressor(-20, write_checksum=True).compress(body)
 
 
 def facts_of(catalog: Catalog, heads: Iterable[Head], rules: ToolRules) -> list[Facts]:
