@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from footfall.analysis.diff_alignment import Item, align
-from footfall.analysis.diff_text import changed_parameters, first_difference
+from footfall.analysis.diff_text import CONTEXT, changed_parameters, shared_length
 from footfall.analysis.excerpts import excerpt
 from footfall.analysis.runs import summary_of_only
 from footfall.analysis.view import View
@@ -121,12 +121,11 @@ def _contents(a: Facts, b: Facts, column: str, masks: bool) -> list[str] | None:
     if old == new:
         return None
     if masks:  # before the cut, which could leave too little of a credential to recognise
-        at = first_difference(old or "", new or "").offset
+        at = shared_length(old or "", new or "")
         old, new = (text and mask(text[max(at - _MASKED, 0) : at + _MASKED]) for text in (old, new))
     if old is None or new is None:
         return ["(not recorded)" if text is None else setup.cut(text) for text in (old, new)]
-    found = first_difference(old, new)
-    begin = found.offset - len(found.context)
+    begin = max(shared_length(old, new) - CONTEXT, 0)
     return ["…" * (begin > 0) + setup.cut(text[begin:]) for text in (old, new)]
 
 

@@ -6,8 +6,9 @@ alike, and then the one that pairs earliest.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,19 +42,31 @@ def _numbered(a: Sequence[Item], b: Sequence[Item]) -> list[NDArray[np.int32]]:
 def _moves(a: NDArray[np.int32], b: NDArray[np.int32], is_cut: bool, deadline: Deadline) -> NDArray[np.int8]:
     """The best move from each pair of places, found from the ends backwards, a row at a time."""
     rows, columns = a.shape[1], b.shape[1]
-    moves, below = np.empty((rows, columns), np.int8), np.zeros(columns + 1, np.int32)
+    # Near a window's far edges the path is bent by where it was cut, so only its first half is kept.
+    moves = np.empty((-(-rows // 2), -(-columns // 2)) if is_cut else (rows, columns), np.int8)
     # One equal signature outweighs all likeness. But a cut window always has most pairs along its diagonal, and only
     # likeness can show that the runs have moved against each other.
-    full = np.int32(1 if is_cut else _MOST_ALIKE * min(rows, columns) + 1)
+    full = 1 if is_cut else _MOST_ALIKE * min(rows, columns) + 1
+    score = np.int16 if (full + _MOST_ALIKE) * min(rows, columns) < 2**15 else np.int32
     families, signatures, inputs, outputs = b[:, ::-1].copy()
-    for row in reversed(range(rows)):
+
+    @lru_cache(maxsize=64)
+    def gains(family: int, signature: int) -> NDArray[Any]:
+        """Steps that cannot be paired lose by it."""
+        return np.where(families == family, (signatures == signature) * full + 1, -_MOST_ALIKE).astype(score)
+
+    def likeness(values: NDArray[np.int32], worth: int) -> Callable[[int], NDArray[Any] | int]:
+        held = set(values.tolist())
+        return lru_cache(maxsize=64)(lambda value: (values == value) * score(worth) if value in held else 0)
+
+    of_input, of_output = likeness(inputs, 2), likeness(outputs, 1)
+    below, kept = np.zeros(columns + 1, score), slice(None, -moves.shape[1] - 1, -1)
+    for row, (family, signature, request, response) in reversed(list(enumerate(a.T.tolist()))):
         deadline.check()
-        family, signature, request, response = a[:, row]
-        likeness = (inputs == request) * np.int8(2) + (outputs == response) + np.int8(1)
-        can_pair = families == family
-        paired = (below[:-1] + (signatures == signature) * full + likeness) * can_pair
+        paired = below[:-1] + gains(family, signature) + of_input(request) + of_output(response)
         best = np.maximum.accumulate(np.maximum(paired, below[1:]))
-        moves[row, ::-1] = np.maximum((can_pair & (paired == best)) * np.int8(_PAIR), best != below[1:])
+        if row < len(moves):
+            moves[row] = np.maximum((paired == best) * np.int8(_PAIR), best != below[1:])[kept]
         below[1:] = best
     return moves
 
@@ -73,8 +86,7 @@ def align(a: Sequence[Item], b: Sequence[Item], deadline: Deadline) -> Alignment
         if is_cut := rows * columns > WINDOW**2:
             rows, columns, approximate = min(rows, WINDOW), min(columns, WINDOW), True
         top, begin, moves = i, j, _moves(left[:, i : i + rows], right[:, j : j + columns], is_cut, deadline)
-        # Near a window's far edges the path is bent by where it was cut, so only its first half is kept.
-        while max((i - top) / rows, (j - begin) / columns) < (0.5 if is_cut else 1):
+        while i - top < moves.shape[0] and j - begin < moves.shape[1]:
             move = moves[i - top, j - begin]
             pairs.append((None if move == _SKIP_B else i, None if move == _SKIP_A else j))
             i, j = i + int(move != _SKIP_B), j + int(move != _SKIP_A)

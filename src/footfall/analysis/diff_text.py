@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from difflib import unified_diff
-from itertools import compress, count, islice
-from operator import ne
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -13,7 +13,7 @@ import msgspec
 from footfall.model import setup
 from footfall.model.codec import canonical
 
-_STRETCH, _CONTEXT = 80, 24  # characters
+_STRETCH, CONTEXT = 80, 24  # characters
 _LINES_SHOWN, _LINES_COMPARED, _LINE = 60, 2000, 400
 
 
@@ -34,20 +34,22 @@ class ChangedParameter(msgspec.Struct):
     after: str | None
 
 
-def _shared(before: Any, after: Any) -> int:
-    return next(compress(count(), map(ne, before, after)), min(len(before), len(after)))
+def shared_length(before: Sequence[str], after: Sequence[str]) -> int:
+    """Of the beginning that they have in common. Comparing whole slices is far quicker than a loop over items."""
+    lengths = range(1, min(len(before), len(after)) + 1)
+    return bisect_left(lengths, True, key=lambda length: before[:length] != after[:length])
 
 
-def _trimmed(before: Any, after: Any) -> tuple[int, int]:
+def _trimmed(before: Sequence[str], after: Sequence[str]) -> tuple[int, int]:
     """How many items two sequences share at their beginning, and then at their end."""
-    head = _shared(before, after)
-    return head, _shared(before[head:][::-1], after[head:][::-1])
+    head = shared_length(before, after)
+    return head, shared_length(before[head:][::-1], after[head:][::-1])
 
 
 def first_difference(before: str, after: str) -> TextDiff:
     head, tail = _trimmed(before, after)
     old, new = (text[head : min(len(text) - tail, head + _STRETCH)] for text in (before, after))
-    return TextDiff(old, new, before[max(head - _CONTEXT, 0) : head], head)
+    return TextDiff(old, new, before[max(head - CONTEXT, 0) : head], head)
 
 
 def _lines(text: str) -> list[str]:

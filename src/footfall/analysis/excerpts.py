@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from itertools import chain, filterfalse
 from typing import Any
 
 import msgspec
@@ -44,7 +46,9 @@ class Excerpt(msgspec.Struct, kw_only=True):
 
 
 def _clip(text: str | None) -> str | None:
-    text = " ".join(_COLOUR.sub("", (text or "")[:_WINDOW]).split())
+    if not text:
+        return None
+    text = " ".join(_COLOUR.sub("", text[:_WINDOW]).split())
     return text[: _LENGTH - 1] + "…" if len(text) > _LENGTH else text or None
 
 
@@ -81,13 +85,15 @@ def _telling_line(text: str, step: Facts) -> str | None:
     """The line of a tool's output that says how it went."""
     if len(text) > 2 * _WINDOW:
         text = f"{text[:_WINDOW]}\n{text[-_WINDOW:]}"
-    every = [line.strip() for line in _COLOUR.sub("", text).splitlines() if line.strip()]
-    lines = [line for line in every if not _HEADER.match(line)]
+    every = list(filter(None, map(str.strip, _COLOUR.sub("", text).splitlines())))
+    lines: Iterable[str] = filterfalse(_HEADER.match, every)
     if step.error or step.test:
-        telling = [line for line in lines if (_TROUBLE if step.error else _VERDICT).search(line)]
+        last_first = list(lines)[::-1]
+        tells = (_TROUBLE if step.error else _VERDICT).search
         # "FAIL" alone, or a task runner's "ERROR task failed", says less than the line that names the test.
-        specific = [line for line in telling if len(line) > 8 and not line.endswith("task failed")]
-        lines = specific[-1:] or telling[-1:] or lines[-1:] or [line for line in every if " code" in line]
+        specific = (line for line in last_first if len(line) > 8 and not line.endswith("task failed"))
+        best = next(chain(filter(tells, specific), filter(tells, last_first), last_first), None)
+        lines = [best] if best else [line for line in every if " code" in line]
     return next((line for line in lines if any(map(str.isalnum, line))), None)
 
 

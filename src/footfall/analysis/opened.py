@@ -12,7 +12,6 @@ from footfall.analysis.tapes import only
 from footfall.analysis.view import View
 from footfall.errors import UsageError
 from footfall.model.facts import Facts
-from footfall.model.identity import TRACE_PREFIX
 
 
 class OpenRun:
@@ -20,16 +19,12 @@ class OpenRun:
 
     def __init__(self, view: View, run: str, tenant: str | None) -> None:
         self._view, self.run, self.tenant = view, run, tenant
-        homes = [(part.segment, row) for part in view.parts for row in part.runs_named("run", run, tenant).tolist()]
-        if len(homes) != 1 or run.startswith(TRACE_PREFIX):  # a trace, or an id that tenants share, is put together
-            homes = [(self.alone.parts[0].segment, 0)]
-        self._segment, row = homes[0]
+        self._segment, row = view.home_of(run, tenant) or (self.alone.parts[0].segment, 0)
         self._begin, self.rules = int(self._segment.offsets[row]), self._segment.rules
         self.size = int(self._segment.offsets[row + 1]) - self._begin
 
     @cached_property
     def alone(self) -> View:
-        """This reads the whole run."""
         return only(self._view, self.run, self.tenant)
 
     def summary(self) -> RunSummary:

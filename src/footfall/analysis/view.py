@@ -8,6 +8,9 @@ from copy import copy
 from time import time_ns
 from typing import Any
 
+import numpy as np
+
+from footfall.analysis.alone import alone
 from footfall.machine import cores
 from footfall.model.assembly import assemble_run
 from footfall.model.directory import Kind
@@ -34,17 +37,33 @@ def spread[U, T](work: Callable[..., U], items: Sequence[T], home: Callable[[T],
     return in_threads(lambda item: home(item).near(work, item, *arguments), items, map(home, items))
 
 
+def _named(run: str) -> tuple[Kind, str]:
+    return "trace" if run.startswith(TRACE_PREFIX) else "run", run.removeprefix(TRACE_PREFIX)
+
+
 class View:
     def __init__(self, parts: Sequence[Part], prices: Prices, now_ns: int | None = None) -> None:
         """`parts` come least recently active first."""
         self.parts, self.prices = parts, prices
         self.now_ns = time_ns() if now_ns is None else now_ns
 
+    def home_of(self, run: str, tenant: str | None) -> tuple[Segment, int] | None:
+        """The segment and the row of the run, if what `of_run` gives is just one of this view's runs."""
+        kind, name = _named(run)
+        homes = [(part.segment, row) for part in self.parts for row in part.runs_named(kind, name, tenant).tolist()]
+        if len(homes) != 1:
+            return None
+        ((segment, row),) = homes
+        if kind == "run":
+            return segment, row
+        (facts,) = segment.runs.records(np.array([row]))
+        return (segment, row) if (facts.run, facts.traces) == (run, name) and tenant in (None, facts.tenant) else None
+
     def of_run(self, run: str, tenant: str | None) -> View | None:
         """One run alone. `trace:<id>` is all of that trace, and an id that tenants share is all of theirs."""
-        kind: Kind = "trace" if run.startswith(TRACE_PREFIX) else "run"
-        name = run.removeprefix(TRACE_PREFIX)
-        spans = [copy(span) for part in self.parts for span in part.spans_named(kind, name, tenant)]
+        if home := self.home_of(run, tenant):
+            return View([Part.whole(alone(*home))], self.prices, self.now_ns)
+        spans = [copy(span) for part in self.parts for span in part.spans_named(*_named(run), tenant)]
         if not spans:
             return None
         tenants = {span.tenant for span in spans}

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from footfall.analysis.alone import alone
 from footfall.analysis.events.describing import as_event, described
 from footfall.analysis.events.ids import EventId, content_key, span_key
 from footfall.analysis.events.results import EventDetail, EventEvidence, EventLogEntry
-from footfall.analysis.events.revisions import Revisions
 from footfall.analysis.events.rules import Rule, layers_of
 from footfall.analysis.events.sheets import OTHERS, REVISIONS, STEPS, Sheet
 from footfall.analysis.view import View
@@ -18,10 +18,10 @@ from footfall.deadline import Deadline
 from footfall.errors import NotFoundError
 from footfall.formats.native import encode_batch
 from footfall.model import payload
-from footfall.model.assembly import Run
 from footfall.model.codec import decode
 from footfall.model.facts import Facts
 from footfall.model.segment import Segment
+from footfall.model.table import Table
 
 _GONE = "this version of the event is gone, or never was here: it may have been erased or have expired"
 
@@ -32,26 +32,24 @@ class _Version(NamedTuple):
     row: int
 
 
-def _runs_of(view: View, trace_id: str, tenant: str | None) -> Iterator[Run]:
+def _runs_of(view: View, trace_id: str, tenant: str | None) -> Iterator[Segment]:
     for part in view.parts:
-        segment = part.segment
-        runs = segment.directory.named("trace", trace_id, tenant)
-        for run in runs[part.of_tenant(tenant)[runs]].tolist():
-            tables = [*segment.tables, (segment.revisions, Revisions(segment).offsets)]
-            spans = (list(table.records(np.arange(*offsets[run : run + 2]))) for table, offsets in tables)
-            (facts,) = segment.runs.records(np.array([run]))
-            yield Run(facts, *spans)
+        runs = part.segment.directory.named("trace", trace_id, tenant)
+        yield from (alone(part.segment, run) for run in runs[part.of_tenant(tenant)[runs]].tolist())
 
 
-def _versions(run: Run, wanted: EventId) -> list[_Version]:
+def _named(table: Table[Facts], tenant: str, wanted: EventId) -> Iterator[tuple[int, Facts]]:
+    """The rows whose ids fit the event's."""
+    if table.size and len(rows := (table.series("trace_id") == wanted.trace_id).arg_true().to_numpy()):
+        bare = (Facts(tenant, "", span_id, None, "", "", "", 0, 0) for span_id in table.series("span_id").gather(rows))
+        rows = rows[[span_key(span) == wanted.span for span in bare]].astype(np.int64)
+        yield from zip(rows.tolist(), table.records(rows), strict=True)
+
+
+def _versions(run: Segment, wanted: EventId) -> list[_Version]:
     """Every version of the event's span, oldest first."""
-    tables = {REVISIONS: run.revisions, STEPS: run.steps, OTHERS: run.others}
-    spans = [
-        _Version(span, table, row)
-        for table, held in tables.items()
-        for row, span in enumerate(held)
-        if span.trace_id == wanted.trace_id and span_key(span) == wanted.span
-    ]
+    tables, tenant = {REVISIONS: run.revisions, STEPS: run.steps, OTHERS: run.others}, run.runs.texts("tenant")[0]
+    spans = [_Version(span, table, row) for table, held in tables.items() for row, span in _named(held, tenant, wanted)]
     for span_id in {each.span.span_id for each in spans}:  # two ids may share a key
         versions = [each for each in spans if each.span.span_id == span_id]
         if len(versions) >= wanted.version and content_key(versions[wanted.version - 1].span) == wanted.content:
@@ -74,10 +72,10 @@ def _find(view: View, rules: tuple[Rule, ...], event_id: str, tenant: str | None
             break
     else:
         raise NotFoundError(_GONE)
-    alone, events = Segment.of([run], view.parts[0].segment.rules), list[dict[int, EventLogEntry]]()
+    events: list[dict[int, EventLogEntry]] = []
     for table in dict.fromkeys(each.table for each in versions):
         rows = np.array([each.row for each in versions if each.table == table])
-        events += described(Sheet(view, alone, table, deadline), layers, rows)
+        events += described(Sheet(view, run, table, deadline), layers, rows)
     number = next((at for at, layer in enumerate(layers) if layer[:2] == wanted[:2]), -1)
     own = events[wanted.version - 1]
     if number not in own:

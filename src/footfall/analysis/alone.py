@@ -1,0 +1,51 @@
+"""One run of a segment, as a segment of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from footfall.model.assembly import Run
+from footfall.model.bits import Rows
+from footfall.model.facts import Facts
+from footfall.model.run_facts import RunFacts
+from footfall.model.segment import Part, Segment
+from footfall.model.table import ListTable, Table
+from footfall.store.bundles import Bundle
+from footfall.store.scanning import by_pack
+
+LONG_RUN = 2000  # spans, which take as long to read as objects as the columns of a question do from a full pack
+
+
+class _Stretch(Table[Facts]):
+    """Some neighbouring rows of another table."""
+
+    def __init__(self, table: Table[Facts], begin: int, size: int) -> None:
+        super().__init__(Facts, size)
+        self._table, self._begin = table, begin
+
+    def series(self, name: str) -> pl.Series:
+        return self._table.texts(name).slice(self._begin, self.size)
+
+    def records(self, rows: Rows) -> Iterator[Facts]:
+        return self._table.records(rows + self._begin)
+
+    def chunks(self, name: str, rows: Rows) -> Iterator[tuple[Rows, pl.Series]]:
+        return ((some - self._begin, cells) for some, cells in self._table.chunks(name, rows + self._begin))
+
+
+def alone(segment: Segment, run: int) -> Segment:
+    """A long stored run stays in its pack, of which a question then reads only the columns and the rows it needs."""
+    (facts,) = segment.runs.records(np.array([run]))
+    if is_left := isinstance(segment, Bundle) and facts.steps + facts.others > LONG_RUN:
+        ((segment, is_it),) = by_pack([Part(segment, np.arange(segment.runs.size) == run)])
+        run = int(is_it.argmax())
+    revised = int(segment.runs.integers("revisions")[:run].sum()) if facts.revisions else 0
+    steps, others = (_Stretch(table, int(at[run]), int(at[run + 1] - at[run])) for table, at in segment.tables)
+    tables = steps, others, _Stretch(segment.revisions, revised, facts.revisions)
+    if is_left:
+        return Segment(ListTable(RunFacts, [facts]), *tables, segment.rules)
+    spans = (list(table.records(np.arange(table.size))) if table.size else [] for table in tables)
+    return Segment.of([Run(facts, *spans)], segment.rules)
