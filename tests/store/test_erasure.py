@@ -170,12 +170,22 @@ def test_half_a_surrogate_pair_names_the_run_that_was_sent_with_it(history):
 
 
 @pytest.mark.embedded
-def test_a_session_of_many_traces_is_read_a_few_times(history, monkeypatch):
-    add_packs(history, [each for n in range(100) for each in run("chat", llm(), trace=f"t{n}", at=n)])
-    read, stubs = [], Pack.stubs
-    monkeypatch.setattr(Pack, "stubs", lambda pack, rows, *rest: read.append(len(rows)) or stubs(pack, rows, *rest))
-    assert history.erase(run="chat") == Erased(100, 1)
-    assert 100 <= sum(read) <= 400
+def test_a_whole_run_goes_without_any_span_being_assembled(history, monkeypatch):
+    chat, other = ([each for n in range(50) for each in run(name, llm(), trace=f"t{n}", at=n)] for name in "ab")
+    add_packs(history, chat + other)
+    with monkeypatch.context() as patch:
+        patch.delattr(Pack, "stubs")
+        assert history.erase(run="a") == Erased(50, 1)
+    assert_holds(history, other)
+
+
+@pytest.mark.embedded
+def test_spans_without_a_session_join_the_only_one_that_their_trace_has_left(history):
+    one, other, loose = (run(name, llm(), trace="t", session=name != "loose") for name in ("one", "other", "loose"))
+    add_packs(history, one + other + loose)
+    assert sorted(run_ids(history)) == ["one", "other", "trace:t"]
+    assert history.erase(run="one") == Erased(1, 1)
+    assert_holds(history, other + loose)
 
 
 @pytest.mark.embedded

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from copy import copy
 from pathlib import Path
-from typing import IO, Literal, cast, get_args
+from typing import IO, Any, Literal, cast, get_args
 
 import msgspec
 import numpy as np
@@ -21,15 +21,21 @@ from footfall.analysis.options import check_choice
 from footfall.analysis.scope import Scope
 from footfall.analysis.view import View
 from footfall.errors import InputError, UsageError
-from footfall.formats.native import encode_batch
+from footfall.formats.native import as_sent
 from footfall.model import payload
-from footfall.model.segment import Part
+from footfall.model.bits import Rows
+from footfall.model.codec import encode
+from footfall.model.facts import SPAN_FIELDS, Facts
+from footfall.model.offsets import stretches
+from footfall.model.segment import Part, Segment
 from footfall.model.span import Span, UnusualSpan
+from footfall.store import layout
+from footfall.store.bundles import Bundle
 from footfall.store.scanning import by_pack
 
 Format = Literal["spans", "steps"]
 Destination = str | os.PathLike[str] | IO[bytes]
-_RUNS_AT_ONCE = 32  # a run's steps and its other spans stay close together
+_OWN = Facts.__struct_fields__[:SPAN_FIELDS]
 _GROUP_ROWS = 8192
 
 
@@ -40,13 +46,27 @@ class Exported(msgspec.Struct):
     rows: int = 0  # spans or steps
 
 
-def _line(span: Span) -> bytes:
+def _as_sent(span: Span) -> Any:
     if isinstance(span, UnusualSpan) and span.sent:
         sent = json.loads(span.sent)
         if span.tenant and not sent.get("$tenant"):  # its batch gave it the tenant
             span.sent = json.dumps(sent | {"$tenant": span.tenant}).encode()
         span.sent = span.sent.replace(b"\n", b" ").replace(b"\r", b" ")  # in JSON, these can only be spacing
-    return encode_batch((span,))[1:-1] + b"\n"
+    return as_sent(span)
+
+
+def _spans(segment: Segment, runs: Rows) -> Iterator[Facts]:
+    """Run after run. Of a pack, only the columns that are the span itself are read: a fifth of them."""
+    if not isinstance(segment, Bundle):
+        yield from (span for run in runs for span in segment.spans_of(np.array([run])))
+        return
+    (pack,) = segment.packs
+    rows = stretches(pack.offsets[runs] + segment.runs.integers("revisions")[runs], pack.offsets[runs + 1])
+    own = (pl.lit(None).alias(name) if name in payload.COLUMNS else name for name in _OWN)
+    for row, fields in zip(rows.tolist(), pack.frame(layout.SPANS, *own)[rows].iter_rows(), strict=True):
+        span = Facts(*fields)
+        span.input, span.output, span.rest = pack.payload_at(row)
+        yield span
 
 
 def _write_spans(view: View, scope: Scope, file: IO[bytes], result: Exported) -> None:
@@ -56,10 +76,9 @@ def _write_spans(view: View, scope: Scope, file: IO[bytes], result: Exported) ->
         everything.has_steps = np.ones_like(current)
         runs = np.flatnonzero(scope.select(Part(everything, current), view.now_ns).chosen)
         result.runs += len(runs)
-        for begin in range(0, len(runs), _RUNS_AT_ONCE):
-            for span in segment.spans_of(runs[begin : begin + _RUNS_AT_ONCE]):
-                file.write(_line(payload.restore(span)))
-                result.rows += 1
+        for span in _spans(segment, runs) if len(runs) else ():
+            file.write(encode(_as_sent(payload.restore(span))) + b"\n")
+            result.rows += 1
 
 
 def _write_steps(view: View, scope: Scope, file: IO[bytes], result: Exported, text: bool) -> None:

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from footfall.errors import UsageError
 from footfall.model.bits import Flags, Rows
 from footfall.model.codec import decode
-from footfall.model.directory import Kind
+from footfall.model.directory import Keys, Kind, is_run_key
 from footfall.model.facts import Facts
 from footfall.model.identity import TRACE_PREFIX
+from footfall.model.offsets import offsets_of, rows_in
 from footfall.model.segment import Part, Segment
+from footfall.model.table import schema_of
 from footfall.store import layout
 from footfall.store.limits import check_tenant
 from footfall.store.packs import Pack
+from footfall.store.scanning import by_pack
 from footfall.store.splits import Splits
 from footfall.store.tombstones import Tombstones, tombstone
 
 # Every process keeps all tombstones in memory. A tenant with more traces than this gets one for all its timed spans.
 _MOST_LISTED = 20_000
+_IDS = ["tenant", "trace_id", "span_id"]
 
 
 class Subject(msgspec.Struct):
@@ -59,18 +63,18 @@ class Plan(NamedTuple):
     covered_by: Tombstones | None  # what goes of those runs; None for all
 
 
-def _runs_with(segment: Segment, traces: Iterable[str], tenant: str) -> Rows:
-    found = [segment.directory.named("trace", trace, tenant) for trace in traces]
-    return np.unique(np.concatenate([np.zeros(0, np.int64), *found]))
+def _ids(parts: Iterable[tuple[Segment, Rows]], tenant: str) -> pl.DataFrame:
+    """The spans of some runs, without reading their payloads."""
+    frames = [pl.DataFrame(schema=schema_of(Facts)).select(*_IDS, "start")]
+    for segment, chosen in by_pack(Part(each, np.isin(np.arange(each.runs.size), runs)) for each, runs in parts):
+        for table, offsets in segment.tables:
+            if (only := np.repeat(chosen, np.diff(offsets))).any():
+                frames.append(table.select(*map(pl.col, (*_IDS, "start")), only=only))
+    return pl.concat(frames).filter(pl.col("tenant") == tenant)
 
 
-def _trace_sizes(parts: Sequence[Part], traces: Collection[str], tenant: str) -> Counter[str]:
-    """Each run is read once, however many of the traces it has: a session may have one for every turn."""
-    sizes: Counter[str] = Counter()
-    for segment, current in parts:
-        runs = _runs_with(segment, traces, tenant)
-        sizes.update(span.trace_id for span in segment.spans_of(runs[current[runs]]))
-    return sizes
+def _sharing(segment: Segment, traces: Keys) -> Rows:
+    return np.unique(segment.directory.find(traces)[1])
 
 
 def plan(subject: Subject, parts: Sequence[Part], splits: Splits, now_ns: int) -> Plan:
@@ -78,34 +82,66 @@ def plan(subject: Subject, parts: Sequence[Part], splits: Splits, now_ns: int) -
     if subject.run is None and subject.trace is None:
         return _tenant_plan(tenant, parts, splits, now_ns)
 
-    def named(kind: Kind, name: str) -> list[Facts]:
-        return [span for part in parts for span in part.spans_named(kind, name, tenant)]
+    def named(kind: Kind, name: str) -> list[tuple[Segment, Rows]]:
+        return [(part.segment, runs) for part in parts if len(runs := part.runs_named(kind, name, tenant))]
 
-    trace, spans = subject.trace, [] if subject.run is None else named("run", subject.run)
-    if subject.run is not None and not spans and subject.run.startswith(TRACE_PREFIX):
+    trace, homes = subject.trace, [] if subject.run is None else named("run", subject.run)
+    if subject.run is not None and not homes and subject.run.startswith(TRACE_PREFIX):
         trace = subject.run.removeprefix(TRACE_PREFIX)  # a late root has moved it to a session
     if trace is not None:
-        spans = [span for span in named("trace", trace) if subject.span in (None, span.span_id)]
-    counts = Counter(span.trace_id for span in spans)
-    if trace is not None and subject.span is None:
-        counts.setdefault(trace, 0)
-    sizes = _trace_sizes(parts, counts, tenant)
-    whole = {name for name, count in counts.items() if subject.span is None and count == sizes[name]}
-    singles = {(span.trace_id, span.span_id) for span in spans if span.trace_id not in whole}
+        homes = named("trace", trace)
+    found = np.concatenate([np.zeros(0, np.uint64), *(segment.directory.keys_of(runs)[0] for segment, runs in homes)])
+    traces, spans = np.unique(found[~is_run_key(found)]), _ids(homes, tenant)
     if trace is not None and subject.span is not None:
-        singles.add((trace, subject.span))
-    keys = [tombstone("trace", tenant, name) for name in whole]
-    keys += [key for ids in singles for key in (tombstone("span", tenant, *ids), tombstone("spans", tenant, ids[0]))]
+        spans = spans.filter(trace_id=trace, span_id=subject.span)
+        keys = _keys(tenant, [], [(trace, subject.span)])
+    elif trace is not None:
+        spans, keys = spans.filter(trace_id=trace), _keys(tenant, [trace], [])
+    else:  # a trace may have spans in other runs too
+        related = ((segment, runs[current[runs]]) for segment, current in parts for runs in [_sharing(segment, traces)])
+        staying = _ids((pair for pair in related if len(pair[1])), tenant).join(spans, _IDS, "anti")
+        is_shared = pl.col("trace_id").is_in(staying["trace_id"].unique().implode())
+        whole, singles = spans.filter(~is_shared)["trace_id"].unique(), spans.filter(is_shared)
+        keys = _keys(tenant, whole, singles.select("trace_id", "span_id").rows())
 
-    holders: list[tuple[Pack, Rows]] = []
-    for bundle in splits.bundles if spans else ():
-        holders += bundle.in_packs(_runs_with(bundle, counts, tenant))
+    bundles = splits.bundles if len(spans) else ()
+    holders, is_clean = _holders(
+        (each for bundle in bundles for each in bundle.in_packs(_sharing(bundle, traces))), spans
+    )
     lasting = keys if subject.run is None else [*keys, tombstone("run", tenant, subject.run)]
-    until = max([now_ns, *(span.start for span in spans)])
-    runs = int(bool(spans))
-    if trace is not None and subject.span is None:
-        runs = sum(int(part.current[part.segment.directory.named("trace", trace, tenant)].sum()) for part in parts)
-    return Plan(Erased(len(spans), runs), dict.fromkeys(lasting, until), holders, dict.fromkeys(keys, 2**63 - 1))
+    until = int(spans["start"].to_numpy().max(initial=now_ns))
+    runs = sum(len(runs) for _, runs in homes) if trace is not None and subject.span is None else int(len(spans) > 0)
+    covered_by = None if is_clean else dict.fromkeys(keys, 2**63 - 1)
+    return Plan(Erased(len(spans), runs), dict.fromkeys(lasting, until), holders, covered_by)
+
+
+def _keys(tenant: str, traces: Iterable[str], singles: Sequence[tuple[str, ...]]) -> list[int]:
+    """The tombstones of some whole traces, and of single spans of others."""
+    return [
+        *(tombstone("trace", tenant, trace) for trace in traces),
+        *(tombstone("span", tenant, *ids) for ids in singles),
+        *(tombstone("spans", tenant, trace) for trace in {ids[0] for ids in singles}),
+    ]
+
+
+def _holders(related: Iterable[tuple[Pack, Rows]], spans: pl.DataFrame) -> tuple[list[tuple[Pack, Rows]], bool]:
+    """The runs to cut, out of those that share a trace with the spans; and whether it is enough to leave them out.
+
+    It is not if one keeps some of its spans, or if a run that is named after its trace stays: with one session fewer
+    in that trace, its spans may belong to another.
+    """
+    touched, going, is_clean = [], [], True
+    marked = spans.select(*_IDS, goes=True)
+    for pack, runs in related:
+        held, sizes = pack.frame(layout.SPANS, *_IDS)[rows_in(pack.offsets, runs)], np.diff(pack.offsets)[runs]
+        goes = held.join(marked, _IDS, "left", maintain_order="left")["goes"].is_not_null().to_numpy()
+        if goes.any():
+            lost = np.add.reduceat(goes, offsets_of(sizes)[:-1], dtype=np.int64)
+            is_unnamed = pack.frame(layout.RUNS, "run").to_series().gather(runs).str.starts_with(TRACE_PREFIX)
+            is_clean &= bool(np.all((lost == sizes) | ((lost == 0) & ~is_unnamed.to_numpy())))
+            touched.append((pack, runs))
+            going.append((pack, runs[lost > 0]))
+    return going if is_clean else touched, is_clean
 
 
 def _traces(segment: Segment, runs: Flags) -> set[str]:
