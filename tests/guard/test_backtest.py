@@ -122,3 +122,12 @@ def test_on_real_logs_screening_agrees_with_replaying_every_call(corpus, monkeyp
     monkeypatch.setattr(module, "screen", lambda check, masks, chosen: Screened(chosen & False, chosen))
     assert history.backtest(guard, limit=30) == screened
     assert screened.runs_stopped > 10
+
+
+@pytest.mark.parametrize("at", [63, 64, 65, 127, 128, 129, 400])
+def test_a_stop_late_in_a_run_names_its_own_steps(at):
+    steps = [*(tool("idle") for _ in range(at)), tool("quote", {"id": 7}), tool("idle"), tool("pay", {"id": 7})]
+    history = footfall.load(spans=run("run", *steps))
+    (stop,) = history.backtest("tool(quote)[args.id=@n] ..> tool(pay)[args.id=@n] within 1h").stops
+    assert (stop.alerts[0].steps, stop.alerts[0].captures) == ([at, at + 2], {"n": "7"})
+    assert not history.backtest("(^tool(quote) | tool(quote)[args.id=@n]) ..> tool(pay)[args.id!=@n]").stops

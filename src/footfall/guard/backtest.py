@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import msgspec
@@ -21,14 +22,17 @@ from footfall.guard.checks import Check, PatternCheck, checks_of
 from footfall.guard.core import Guard
 from footfall.guard.prefix import Prefix
 from footfall.guard.rules import Rules, read_rules, rules_in
-from footfall.guard.screening import last_unaware, screen
-from footfall.model.bits import Flags
-from footfall.model.conventions import TOOL
+from footfall.guard.screening import last_unaware, screen, suspects
+from footfall.model import bits
+from footfall.model.bits import Flags, Mask
+from footfall.model.facts import Facts
 from footfall.model.prices import Prices
 from footfall.model.run_facts import OUTCOMES
 from footfall.model.segment import Part, Segment
 from footfall.tql.matching.masks import Masks
 from footfall.tql.matching.values import Values
+
+_STRETCH = 2048
 
 
 class Stop(msgspec.Struct, kw_only=True):
@@ -75,26 +79,36 @@ class _Tested(NamedTuple):
     selection: Selection
     stopped: list[Flags]  # for each check
     undecided: list[int]
+    suspects: list[Mask]
 
 
 class _Replay:
     """One past run, shown to the checks call by call as the live guard would have."""
 
     def __init__(self, segment: Segment, run: int, checks: Sequence[Check], prices: Prices, deadline: Deadline) -> None:
-        rows = np.arange(segment.offsets[run], segment.offsets[run + 1])
+        self._table, self._checks = segment.steps, checks
+        self._rows = rows = np.arange(segment.offsets[run], segment.offsets[run + 1])
         self._lasts: list[int] = (last_unaware(segment, rows) - rows[0]).tolist()
         self.prefix = Prefix({field for check in checks for field in check.fields}, segment.rules, prices)
         self._deadline = self.prefix.run.deadline = deadline
-        for step in segment.steps.records(rows):
-            self.prefix.add(step)
-        for check in checks:
-            if isinstance(check, PatternCheck):
-                check.lookout.keep_up(self.prefix.run, calls_too=True)
 
-    def calls(self) -> Iterator[Prefix]:
+    def _steps(self) -> Iterator[Facts]:
+        """They are read a growing stretch at a time, since a long run is mostly stopped early."""
+        steps = self.prefix.steps
+        while (read := len(steps)) < len(self._rows):
+            for step in self._table.records(self._rows[read : read + min(read + 128, _STRETCH)]):
+                self.prefix.add(step)
+            for check in self._checks:
+                if isinstance(check, PatternCheck):
+                    check.lookout.keep_up(self.prefix.run, calls_too=True)
+            yield from steps[read:]
+
+    def calls(self, among: Iterable[Mask]) -> Iterator[Prefix]:
+        """The run at each call that is in any of the masks."""
         steps, recent = self.prefix.steps, list[int]()
-        for row, call in enumerate(steps):
-            if call.kind == TOOL:
+        wanted = np.logical_or.reduce([bits.at(mask, self._rows) for mask in among]).tolist()
+        for row, call in enumerate(self._steps()):
+            if wanted[row]:
                 recent = [each for each in recent if self._lasts[each] >= row]
                 together = {each for each in recent if steps[each].turn == call.turn is not None}
                 running = together.union(each for each in recent if steps[each].end > call.start)
@@ -108,15 +122,17 @@ def _test(
     part: Part, now_ns: int, prices: Prices, scope: Scope, checks: Sequence[Check], deadline: Deadline
 ) -> _Tested:
     selection = scope.select(part, now_ns)
-    tested = _Tested(selection, [selection.chosen] * len(checks), [0] * len(checks))
+    tested = _Tested(selection, [selection.chosen] * len(checks), [0] * len(checks), [])
     if not selection.chosen.any():
         return tested
     masks = Masks(Values(part.segment, prices, deadline))
     screened = [screen(check, masks, selection.chosen) for check in checks]
     tested.stopped[:] = [each.stopped for each in screened]
+    tested.suspects[:] = [suspects(check, masks) for check in checks]
     for run in np.flatnonzero(np.logical_or.reduce([each.doubtful for each in screened])).tolist():
         left = {number: check for number, check in enumerate(checks) if screened[number].doubtful[run]}
-        for prefix in _Replay(part.segment, run, list(left.values()), prices, deadline).calls():
+        replay = _Replay(part.segment, run, list(left.values()), prices, deadline)
+        for prefix in replay.calls([tested.suspects[number] for number in left]):
             for number, check in list(left.items()):
                 if alerts := check.alerts(prefix):
                     tested.stopped[number][run] = True
@@ -130,9 +146,11 @@ def _test(
 
 def _stop(tested: _Tested, run: int, checks: Sequence[Check], prices: Prices, deadline: Deadline) -> Stop:
     selection, segment = tested.selection, tested.selection.part.segment
-    checks = [check for check, stopped in zip(checks, tested.stopped, strict=True) if stopped[run]]
+    firing = [stopped[run] for stopped in tested.stopped]
+    checks = list(compress(checks, firing))
     replay = _Replay(segment, run, checks, prices, deadline)
-    alerts = next(filter(None, ([each for c in checks for each in c.alerts(prefix)] for prefix in replay.calls())))
+    calls = replay.calls(compress(tested.suspects, firing))
+    alerts = next(filter(None, ([each for check in checks for each in check.alerts(prefix)] for prefix in calls)))
     deadline.check()
     (facts,), steps = segment.runs.records(np.array([run])), replay.prefix.steps
     spans = [

@@ -78,6 +78,16 @@ def screen(check: Check, masks: Masks, chosen: Flags) -> Screened:
     return Screened(np.zeros_like(chosen), chosen & segment.runs_with(calls))
 
 
+def suspects(check: Check, masks: Masks) -> Mask:
+    """The calls that a check might object to, by their own cheap conditions. A replay need stop at no others."""
+    calls = masks.of(_IS_CALL, None)
+    # Whether a running call edits the run's own test was settled when that call was judged, so none may be left out.
+    if not isinstance(check, PatternCheck) or "own_test" in check.fields:
+        return calls
+    ends = tuple(And(node.conditions[1:]) for node in walk(check.lookout.query) if is_last(node))
+    return calls & masks.of(bounded(Or(ends), _may_change, certain=False), None)
+
+
 def _screen_budget(check: BudgetCheck, segment: Segment, calls: Mask, chosen: Flags) -> Screened:
     """Spending only grows, so a run's last call tells."""
     early = bits.to_rows(bits.spread_back(calls, segment.continuing_steps))

@@ -8,6 +8,7 @@ neither lets an atom take it, nor lets it break a gap and so excuse the call.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import TypeGuard
 
 from msgspec.structs import replace
 
@@ -61,7 +62,7 @@ def is_outcome(field: Field) -> bool:
     return own or bool(layout.tool_output or layout.llm_output or layout.agent_output or layout.failure)
 
 
-def is_last(node: Node) -> bool:
+def is_last(node: Node) -> TypeGuard[Atom]:
     return isinstance(node, Atom) and node.conditions[:1] == (PENDING,)
 
 
