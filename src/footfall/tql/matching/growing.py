@@ -8,7 +8,7 @@ segment of just the steps that are new to a question.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import nan
 from operator import attrgetter
 from types import SimpleNamespace
@@ -32,7 +32,7 @@ from footfall.tql.matching.masks import Masks
 from footfall.tql.matching.pending import fields_of
 from footfall.tql.matching.texts import as_numbers
 from footfall.tql.matching.values import Values, scalars, text_of
-from footfall.tql.syntax import Field, Leaf
+from footfall.tql.syntax import Compare, Field, Leaf, Regex
 
 _CALL = attrgetter("kind", "name", "digest")
 _OF_THE_CALL = {"kind", "name", "tool", "signature", "fingerprint", "digest", "args", "command", "index"}
@@ -64,7 +64,15 @@ class _Some(Values):
     def __init__(self, run: Growing, rows: list[int]) -> None:
         self.rows, self.facts, self.every = rows, [run.steps[row] for row in rows], np.arange(len(rows))
         super().__init__(one_run(self.facts, run.rules), run.prices, run.deadline)
-        self.masks = Masks(self)
+        self._fields: dict[Field, list[Any]] = {}
+        self._sides: dict[str, tuple[Rows, list[Any]]] = {}
+
+    @cached_property
+    def masks(self) -> Masks:
+        return Masks(self)
+
+    def of(self, field: Field) -> list[Any]:
+        return self._fields.get(field) or self._fields.setdefault(field, self.at(field, self.every))
 
     def numbers(self, name: str) -> NDArray[np.floating[Any]]:
         return np.array(self.rows, np.float64) if name == "index" else super().numbers(name)
@@ -78,8 +86,14 @@ class _Some(Values):
         return np.array([getattr(self.facts[row], column + "_form") for row in rows.tolist()], np.int8)
 
     def side(self, column: str, rows: Rows, hint: str = "") -> Iterator[tuple[Rows, list[Any]]]:
-        rows = rows[self._forms(column, rows) != payload.ABSENT]
-        yield rows, [payload.value_of(self.facts[row].whole(), column) for row in rows.tolist()]
+        if rows is self.every and column in self._sides:  # rules mostly ask about several arguments of one call
+            yield self._sides[column]
+            return
+        some = rows[self._forms(column, rows) != payload.ABSENT]
+        found = some, [payload.value_of(self.facts[row].whole(), column) for row in some.tolist()]
+        if rows is self.every:
+            self._sides[column] = found
+        yield found
 
 
 class Question:
@@ -96,6 +110,8 @@ class Question:
             self.key = attrgetter(*columns)
         is_argument = len(fields) == 1 and fields[0].name in ("args", "command") and not isinstance(subject, Field)
         self.by_value = fields[0] if is_argument else None
+        takes_any = isinstance(subject, Compare) and isinstance(subject.value, Regex) and subject.value.source == "^"
+        self._value_key = _has_value if takes_any else _spelling
 
     def answers(self, run: Growing, steps: int) -> dict[int, Any]:
         rows, known = rows_of(steps), self.known
@@ -103,11 +119,15 @@ class Question:
         if self.key:
             keys = [(self.key(run.steps[row]),) for row in rows]
         elif self.by_value:
-            keys = [text if len(text := repr(value)) < _SHORT else None for value in run.some(steps, self.by_value)]
+            keys = list(map(self._value_key, run.segment_of(steps).of(self.by_value)))
         else:
-            keys = [None] * len(rows)
-        found = {row: known.get(key) for row, key in zip(rows, keys, strict=True)}
-        if new := {row: key for row, key in zip(rows, keys, strict=True) if found[row] is None}:
+            return dict(zip(rows, self._ask(run, steps), strict=True))
+        found, new = {}, {}
+        for row, key in zip(rows, keys, strict=True):
+            found[row] = known.get(key)
+            if found[row] is None:
+                new[row] = key
+        if new:
             if len(known) > _REMEMBERED:
                 known.clear()
             for (row, key), answer in zip(new.items(), self._ask(run, sum(1 << row for row in new)), strict=True):
@@ -117,15 +137,26 @@ class Question:
         return found
 
     def _ask(self, run: Growing, steps: int) -> list[Any]:
-        if isinstance(self.subject, Field):
-            return [list(map(_operand, scalars(value))) for value in run.some(steps, self.subject)]
         some = run.segment_of(steps)
+        if isinstance(self.subject, Field):
+            return [list(map(_operand, scalars(value))) for value in some.of(self.subject)]
         return list(bits.at(some.masks.of(self.subject, some.masks.everything), some.every).tolist())
+
+
+def _spelling(value: Any) -> object:
+    return text if len(text := repr(value)) < _SHORT else None
+
+
+def _has_value(value: Any) -> object:
+    """All that `~"^"` tells apart, which is how TQL asks whether an argument is given."""
+    return bool(scalars(value))
 
 
 def _operand(scalar: Any) -> tuple[str, float]:
     """A value as the kernel compares it: by its text, and by the number that this spells, if any."""
     text = text_of(scalar)
+    if type(scalar) is int and abs(scalar) < 2**53:
+        return text, float(scalar)
     try:
         float(text)  # Python reads every number that Polars does, and is far quicker to refuse a word
     except ValueError:
@@ -186,17 +217,11 @@ class Growing:
 
     def segment_of(self, steps: int) -> _Some:
         self.deadline.check()
-        if steps not in self._segments:
-            self._segments[steps] = _Some(self, rows_of(steps))
-        return self._segments[steps]
-
-    def some(self, steps: int, field: Field) -> list[Any]:
-        some = self.segment_of(steps)
-        return some.steps.keep(("at", field), lambda: some.at(field, some.every))
+        return self._segments.get(steps) or self._segments.setdefault(steps, _Some(self, rows_of(steps)))
 
     def passing(self, leaf: Question, among: int) -> int:
         answers = self._answers.get(leaf) or self._answers.setdefault(leaf, Answers())
-        if new := among & ~answers.asked:
+        if new := among & answers.asked ^ among:  # `~` on a long integer costs more than both of these
             row = new.bit_length() - 1
             # Nearly always one step is new, and one like it was seen before.
             if leaf.key and new == 1 << row and (known := leaf.known.get((leaf.key(self.steps[row]),))) is not None:
@@ -209,7 +234,7 @@ class Growing:
     def column(self, field: Question, among: int) -> Answers:
         """With the values of at least these steps."""
         answers = self._answers.get(field) or self._answers.setdefault(field, Answers())
-        if new := among & ~answers.asked:
+        if new := among & answers.asked ^ among:
             for row, values in field.answers(self, new).items():
                 answers.values[row] = values
                 answers.several |= (len(values) > 1) << row

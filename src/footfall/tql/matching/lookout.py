@@ -9,7 +9,8 @@ from __future__ import annotations
 import sys
 from array import array
 from bisect import bisect_left
-from operator import attrgetter
+from functools import reduce
+from operator import attrgetter, or_
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,7 @@ class Lookout:
             part.tolist() for part in (program.code, program.tests, program.scales, program.exclusions)
         )
         self._fields = [questions.of(operand.field) for operand in program.operands]
+        self._operand_masks = [[program.masks[name] for name in names] for names in program.operand_rows]
         # The kernel looks a predicate up only on the steps of the atoms and gaps that hold it.
         nodes = [node for node in walk(self.query) if id(node) in self._plan.tests]
         self._exact = {
@@ -97,38 +99,37 @@ class Lookout:
         return 2 * run.call - (1 << first)
 
     def _walk(self, run: Growing, sieve: Backwards, starts: list[int]) -> Sighting | None:
-        program, size = self.program, run.call.bit_length()
-        words = size // 64 + 1
-
-        def named(name: MaskName) -> int:
-            return starts[name.part] if name.role == "starts" else int(getattr(sieve, name.role).get(name.node, 0))
-
+        """The kernel is spared the words before the first start. One step before it stays, for `^` to fail on."""
+        program, anywhere = self.program, reduce(or_, starts)
+        skipped = max((anywhere & -anywhere).bit_length() - 2, 0) // 64
+        words = run.call.bit_length() // 64 + 1 - skipped
         masks = []
         for name in program.masks:
             if isinstance(name, MaskName):
-                masks.append(named(name))
+                part, role, node = name
+                masks.append(starts[part] if role == "starts" else getattr(sieve, role).get(node, 0))
             else:
                 test, nodes = self._exact[name]
                 among = 0
                 for node in nodes:
                     among |= sieve.viable.get(node, 0) | sieve.guards.get(node, 0)
                 masks.append(test(run, among))
-        packed = array("Q", b"".join([mask.to_bytes(8 * words, "little") for mask in masks]).translate(_REVERSED))
+        octets = b"".join([(mask >> 64 * skipped).to_bytes(8 * words, "little") for mask in masks])
+        packed = array("Q", octets.translate(_REVERSED))
         if sys.byteorder == "little":
             packed.byteswap()
 
-        covered = [0] * len(self._fields)
-        for number, names in enumerate(program.operand_rows):
-            for name in names:
-                covered[number] |= named(name)
+        covered = [reduce(or_, map(masks.__getitem__, numbers)) for numbers in self._operand_masks]
         blocks = [run.column(field, steps).blocks for field, steps in zip(self._fields, covered, strict=True)]
         lasting = len(run.keys)
         try:
             for number, operand in enumerate(program.operands):
                 if operand.containing is not None:
                     blocks[number] = self._contained(run, number, operand.containing, covered)
-            ranks = [at for some in blocks for at in (some + [0] * words)[:words]]
-            return self._scan(run, packed, ranks, words)
+            ranks: list[int] = []
+            for some in blocks:
+                ranks += (some[skipped:] + [0] * words)[:words]
+            return self._scan(run, packed, ranks, words, 64 * skipped)
         finally:
             del run.keys[lasting:], run.numbers[lasting:]
 
@@ -145,8 +146,8 @@ class Lookout:
             run.lay_out(blocks, row, values)
         return blocks
 
-    def _scan(self, run: Growing, masks: array[int], ranks: list[int], words: int) -> Sighting | None:
-        names, size = self.program.captures, run.call.bit_length()
+    def _scan(self, run: Growing, masks: array[int], ranks: list[int], words: int, first: int) -> Sighting | None:
+        names, size = self.program.captures, run.call.bit_length() - first
         machine = k.Machine(
             *(self._code, self._tests, self._scales, self._exclusions, masks, words),
             operands=[0, 1] * len(self._fields),
@@ -154,7 +155,7 @@ class Lookout:
             ranks=ranks,
             keys=run.keys,
             numbers=run.numbers,
-            times=run.times,
+            times=run.times[first:] if self.program.is_timed else (),
             index=(),
             registers=[0, 0, 0],
             stack=memoryview(np.empty(k.FRAME * _FRAMES, np.int64)),
@@ -176,7 +177,8 @@ class Lookout:
         _, last, listed, bound = record[: k.RECORD_HEAD]
         slots = record[k.RECORD_HEAD + k.LISTED :: k.BINDING]
         captures = {name: run.keys[slots[number]] for number, name in enumerate(names) if bound >> number & 1}
-        return Sighting(sorted({*record[k.RECORD_HEAD : k.RECORD_HEAD + min(listed, k.LISTED)], last}), captures)
+        rows = {*record[k.RECORD_HEAD : k.RECORD_HEAD + min(listed, k.LISTED)], last}
+        return Sighting(sorted(first + row for row in rows), captures)
 
     def _match_whole(self, run: Growing) -> Sighting | None:
         """The careful walk needs an index by value and a memo, which are not worth keeping up for so rare a case."""
