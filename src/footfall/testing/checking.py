@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from footfall.errors import UsageError
 from footfall.testing.results import (
+    NO_STEPS,
     AssertionResult,
     CannotTell,
     TrajectoryAssertion,
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from footfall.testing.indexed import Indexed
 
 AnyAssertion = TrajectoryAssertion | Callable[[Trace], Any]
-
-_EMPTY = "the trace has no steps, so nothing shows what the agent did. Is the emitter attached to the run?"
 
 
 class Subject:
@@ -95,7 +94,7 @@ def _result(assertion: Any, subject: Subject) -> AssertionResult:
     name = getattr(assertion, "name", None) or getattr(assertion, "__name__", type(assertion).__name__)
     try:
         if not trace.steps:
-            raise CannotTell(_EMPTY)
+            raise CannotTell(f"{NO_STEPS}. Is the emitter attached to the run?")
         is_own = isinstance(assertion, Assertion) and type(assertion).check is Assertion.check
         result = _as_result(name, assertion.judge(subject)) if is_own else _of_function(name, check, trace)
         if trace.gaps():

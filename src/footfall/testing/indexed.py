@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 import numpy as np
@@ -11,19 +13,21 @@ from msgspec.structs import replace
 from footfall.config import FILE_NAME, Config
 from footfall.deadline import DEFAULT_DEADLINE_MS, Deadline
 from footfall.errors import DeadlineError
+from footfall.model import bits
 from footfall.model.assembly import assemble
-from footfall.model.facts import derive
+from footfall.model.facts import derive_all
 from footfall.model.prices import Prices
 from footfall.model.segment import Segment
 from footfall.model.tools import ToolRules
 from footfall.testing import unrecorded
 from footfall.testing.results import CannotTell
 from footfall.tql.matching import kernel
+from footfall.tql.matching.conditions import has_captures, predicate_of
 from footfall.tql.matching.masks import Masks
 from footfall.tql.matching.matcher import Tally, match
 from footfall.tql.matching.program import program_of
 from footfall.tql.matching.values import Values
-from footfall.tql.syntax import Query
+from footfall.tql.syntax import Atom, Query
 from footfall.trace import Trace
 from footfall.trace.spans import spans_of
 
@@ -43,13 +47,22 @@ def _rules_at(path: str | None, modified_ns: int) -> ToolRules:
     return replace((Config.read(path) if path else Config()).tools, nodes=True)  # a trace holds only nodes it asked for
 
 
+@contextmanager
+def _in_time(masks: Masks) -> Iterator[None]:
+    masks.values.deadline = Deadline(DEFAULT_DEADLINE_MS)
+    try:
+        yield
+    except DeadlineError:
+        raise CannotTell("matching ran out of time") from None
+
+
 class Indexed:
     """Steps are named by their places in `trace.steps`. A question that cannot be settled raises CannotTell."""
 
     def __init__(self, trace: Trace) -> None:
         rules = folder_rules()
         spans, places = spans_of(trace)
-        facts = [derive(span, rules) for span in spans]
+        facts = derive_all(spans, rules)
         if any(span.underived for span in facts):
             raise CannotTell("a step of the trace cannot be read")
         (self.run,) = assemble(facts)
@@ -58,6 +71,9 @@ class Indexed:
         self.masks = Masks(Values(self.segment, Prices(), Deadline(DEFAULT_DEADLINE_MS)))
 
     def count(self, query: Query, most: int = 2**31) -> int:
+        if isinstance(atom := query.pattern, Atom) and query == Query(atom) and not has_captures(atom):
+            with _in_time(self.masks):  # each step is an occurrence of its own
+                return min(bits.count(self.masks.of(predicate_of(atom), self.masks.everything)), most)
         return int(self._tally(query, most, 0).counts.sum())
 
     def require_recorded(self, query: Query, times: int = 1) -> None:
@@ -70,11 +86,8 @@ class Indexed:
         return [[self.places[row] for row in sorted({*each.listed, each.last})] for some in found for each in some]
 
     def _tally(self, query: Query, most: int, keep: int) -> Tally:
-        self.masks.values.deadline = Deadline(DEFAULT_DEADLINE_MS)
-        try:
-            tally = match(program_of(query), self.masks, _THE_RUN, most=most, keep=keep)
-        except DeadlineError:
-            raise CannotTell("matching ran out of time") from None
+        with _in_time(self.masks):
+            tally = match(program_of(query), self.masks, _THE_RUN, most=most, keep=keep, captures=False)
         # A match that was found stands, unless it rests on an exclusion's having found nothing.
         if len(tally.runs) and tally.verdicts[0] != kernel.DECIDED and (query.exclusions or not tally.counts[0]):
             raise CannotTell("matching reached its limit on time or on candidates")

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from footfall.trace import Trace
 
 Verdict = Literal["pass", "fail", "cannot_tell"]
+NO_STEPS = "the trace has no steps, so nothing shows what the agent did"
 _LABELS = {"pass": "PASS", "fail": "FAIL", "cannot_tell": "CANNOT TELL"}
 
 

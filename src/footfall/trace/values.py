@@ -12,6 +12,7 @@ from typing import Any
 
 NESTING = 200  # well inside Python's limit on recursion
 _SCALARS = frozenset((str, bool, type(None)))
+_MOST_BITS = 14_000  # Python refuses to print a longer integer
 
 
 def plain(value: Any, above: tuple[int, ...] = ()) -> Any:
@@ -20,7 +21,7 @@ def plain(value: Any, above: tuple[int, ...] = ()) -> Any:
     if kind in _SCALARS:
         return value
     if kind is int:
-        return value if value.bit_length() < 14_000 else hex(value)  # Python refuses to print more digits
+        return value if value.bit_length() < _MOST_BITS else hex(value)
     if kind is float:
         return value if isfinite(value) else json.dumps(value)
     if id(value) in above:
@@ -45,7 +46,8 @@ def _plain_object(value: Mapping[Any, Any], above: tuple[int, ...]) -> dict[str,
             name = name if type(name := plain(key, above)) is str else json.dumps(name)
             while name in entries or (name != key and name in value):  # 1 and "1" are two keys
                 name += "_"
-        entries[name] = item if type(item) in _SCALARS else plain(item, above)
+        is_plain = (kind := type(item)) in _SCALARS or (kind is int and item.bit_length() < _MOST_BITS)
+        entries[name] = item if is_plain else plain(item, above)
     return entries
 
 

@@ -15,7 +15,6 @@ from footfall.testing.results import Verdict
 Level = Literal["FAIL", "WARN", "INFO"]
 LEVELS: tuple[Level, ...] = ("FAIL", "WARN", "INFO")
 
-NO_STEPS = "the trace has no steps, so nothing shows what the agent did"
 _LISTED_STEPS = 20
 
 quoted = lru_cache(maxsize=4096)(shown)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import takewhile
+from itertools import batched, chain, islice, takewhile
 from threading import Event
 from typing import NamedTuple, Unpack
 
@@ -22,9 +22,9 @@ from footfall.formats.trajex import records
 from footfall.formats.trajex.reader import Reader
 from footfall.history import History
 from footfall.machine import cores
-from footfall.model.assembly import assemble_run
+from footfall.model.assembly import Run, assemble_run
 from footfall.model.bits import Flags
-from footfall.model.facts import derive
+from footfall.model.facts import derive_all
 from footfall.model.offsets import even_parts
 from footfall.model.prices import Prices
 from footfall.model.secrets import mask
@@ -32,16 +32,18 @@ from footfall.model.segment import Segment
 from footfall.model.tools import ToolRules
 from footfall.testing.inputs import TraceFiles, read_logs
 from footfall.testing.listing import gaps_of
+from footfall.testing.results import NO_STEPS
 from footfall.testing.scanning import extent, failures, loops, written
 from footfall.testing.scanning.batch import Batch
 from footfall.testing.scanning.queries import Queries
-from footfall.testing.scanning.reports import LEVELS, NO_STEPS, ScanReport, Scans
+from footfall.testing.scanning.reports import LEVELS, ScanReport, Scans
 from footfall.testing.scanning.schema import AnySchema, Schema
 from footfall.trace import Trace
 from footfall.trace.spans import records_of
 
 _FILE_WEIGHT, _TASK_WEIGHT = 4 << 10, 6 << 20  # as bytes; even a small file costs a run's overhead
 _WORTH_WORKERS_FILES = 4000
+_AT_ONCE = 32  # traces
 _PROMPT = 200  # characters that a report keeps
 
 _Given = tuple[str | None, records.Trace, list[records.Step]]
@@ -81,17 +83,16 @@ class Scanner(NamedTuple):
     def of_traces(self, traces: Sequence[_Given]) -> list[ScanReport]:
         """Each is a run of its own, whatever its id, and its findings name steps by its own indices."""
         rules = replace(self.rules, nodes=True)  # a trace holds only the nodes that it asked for
-        runs, reports, numbers, other_numbers, others = [], [], [], {}, 0
+        runs, numbers, other_numbers, others = [], [], {}, 0
         numbered = [[(at if s.index is None else s.index, s) for at, s in enumerate(steps)] for *_, steps in traces]
-        for (path, trace, steps), own in zip(traces, numbered, strict=True):
-            reader = Reader(trace, steps)
-            runs.append(run := assemble_run("", reader.session.id, [derive(span, rules) for span in reader.spans()]))
-            numbers += [own[reader.places[step.span_id]][0] for step in run.steps]
+        for (run, places), own in zip(_assembled(traces, rules), numbered, strict=True):
+            runs.append(run)
+            numbers += [own[places[step.span_id]][0] for step in run.steps]
             for row, span in enumerate(run.others, others):
-                if span.error and span.span_id in reader.places:
-                    other_numbers[row] = own[reader.places[span.span_id]][0]
+                if span.error and span.span_id in places:
+                    other_numbers[row] = own[places[span.span_id]][0]
             others += len(run.others)
-            reports.append(report_of(path, trace, steps, reader.session.id))
+        reports = [report_of(*given, run.facts.run) for given, run in zip(traces, runs, strict=True)]
         if runs:
             batch = Batch(Segment.of(runs, rules), dict(enumerate(reports)), self.schema, self.include_info, numbers)
             batch.other_numbers = other_numbers
@@ -119,6 +120,16 @@ class Scanner(NamedTuple):
         for segment in read_logs(logs, self.rules, scans.audit, progress):
             scans.reports += self.of_segment(segment, segment.has_steps, logs[0].path if len(logs) == 1 else None)
         return scans
+
+
+def _assembled(traces: Sequence[_Given], rules: ToolRules) -> Iterator[tuple[Run, dict[str, int]]]:
+    """Each with `Reader.places`. Several go through each stage together, which is quicker, as in `derive_all`."""
+    for some in batched(traces, _AT_ONCE, strict=False):
+        readers = [Reader(trace, steps) for _, trace, steps in some]
+        spans = [list(reader.spans()) for reader in readers]
+        facts = iter(derive_all(chain.from_iterable(spans), rules))
+        for reader, own in zip(readers, spans, strict=True):
+            yield assemble_run("", reader.session.id, list(islice(facts, len(own)))), reader.places
 
 
 def _of_trace_files(sources: Sequence[Source], scanner: Scanner) -> tuple[Scans, list[Source]]:
