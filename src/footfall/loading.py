@@ -18,7 +18,7 @@ from footfall.formats.outcomes import Files, Gradable, Outcomes
 from footfall.formats.parallel import Progress, read_facts
 from footfall.history import History
 from footfall.model.assembly import Run, assemble, assemble_run
-from footfall.model.facts import derive
+from footfall.model.facts import derive, derive_all
 from footfall.model.offsets import even_parts
 from footfall.model.prices import Prices
 from footfall.model.segment import SEGMENT_STEPS, Part, Segment
@@ -59,7 +59,7 @@ def load(
     prices = Prices.read(pricing)
     grader = Outcomes(outcomes)
     facts = read_facts(grader.without_own(discover(paths)), settings.tools, audit, progress)
-    facts += [derive(span, settings.tools) for span in decode_batch(encode_batch(list(spans)))]
+    facts += derive_all(decode_batch(encode_batch(list(spans))), settings.tools)
     runs = assemble(facts)
     if paths and not any(run.steps for run in runs):
         raise InputError(_why_no_steps(audit), ", ".join(map(str, paths[:3])) + ", …" * (len(paths) > 3))

@@ -25,16 +25,16 @@ class Audit(msgspec.Struct):
     spans: int = 0
     notes: list[Note] = []
 
-    def note(self, path: str, line: int | None, cause: str) -> None:
+    def note(self, path: str, line: int | None, cause: str, count: int = 1) -> None:
         # Files are read one after another, so a file's notes are the latest ones.
         recent = [note for note in self.notes[-MAX_CAUSES - 1 :] if note.path == path]
         causes = {note.cause: note for note in recent}
         if cause not in causes and len(recent) >= MAX_CAUSES:
             cause = OTHER_CAUSES
         if cause in causes:
-            causes[cause].count += 1
+            causes[cause].count += count
         else:
-            self.notes.append(Note(path, line, cause))
+            self.notes.append(Note(path, line, cause, count))
 
     def merge(self, other: Audit) -> None:
         """Add the account of other files to this one."""
@@ -44,3 +44,9 @@ class Audit(msgspec.Struct):
         self.skipped += other.skipped
         self.spans += other.spans
         self.notes += other.notes
+
+    def continue_with(self, later: Audit) -> None:
+        """Add the account of one file's next excerpt to that of those before it."""
+        self.merge(msgspec.structs.replace(later, files=later.files - self.files, notes=[]))
+        for note in later.notes:
+            self.note(note.path, note.line, note.cause, note.count)

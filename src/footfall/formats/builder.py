@@ -33,11 +33,11 @@ class Session:
         self.calls: dict[str, Call] = {}  # by key, those still waiting for their first result
         self.threads: list[Thread] = []
         self.done: list[Span] = []
-        self.made: set[str] = set()  # span ids; logs repeat records, and each step counts once
+        self.made: set[tuple[str, str]] = set()  # kinds and keys; logs repeat records, and each step counts once
         self.running: list[Call] = []  # answered, but going on in the background
         self.is_timed = False
         self._prefix = f"traza-import/1\0{source}\0{session_id}\0"
-        self.trace_id = self._hash("trace", "")[:32]
+        self.trace_id = sha256(f"{self._prefix}trace\0".encode()).hexdigest()[:32]
 
     def describe(self, *, version: str | None, folder: str | None) -> None:
         if version:
@@ -46,10 +46,10 @@ class Session:
             self.attributes["code.project"] = PureWindowsPath(folder).name or folder  # it splits on either slash
 
     def span_id(self, kind: str, key: str) -> str:
-        return self._hash(kind, key)[:16]
+        return sha256(f"{self._prefix}{kind}\0{key}".encode()).hexdigest()[:16]
 
     def has_call(self, key: str) -> bool:
-        return self.span_id("tool", key) in self.made
+        return ("tool", key) in self.made
 
     def drain(self) -> list[Span]:
         """The spans completed since the last time."""
@@ -81,9 +81,6 @@ class Session:
             main = self.threads[0]
             kind = {"traceloop.span.kind": "workflow"}  # or its token counts would make it a model call
             self.done.append(main.span("total", "", RUN_TOTAL, main.clock if self.is_timed else None, None, kind | own))
-
-    def _hash(self, kind: str, key: str) -> str:
-        return sha256(f"{self._prefix}{kind}\0{key}".encode()).hexdigest()
 
 
 class Thread:
@@ -119,7 +116,7 @@ class Thread:
         self._agent = self.span("agent", key, name, at, parent_id, {"gen_ai.operation.name": "invoke_agent"})
 
     def begin_turn(self, key: str, at: int | None) -> None:
-        if self._agent is None and self.session.span_id("turn", key) not in self.session.made:
+        if self._agent is None and ("turn", key) not in self.session.made:
             self.end_turn(None)
             self._turn = self.span("turn", key, "turn", at, None, {})
 
@@ -157,7 +154,7 @@ class Thread:
         """The model call with this key, which is begun (at `since`, if that is known) when it is new."""
         reply = self._replies.get(key)
         if reply is None:
-            repeated = self.session.span_id("llm", key) in self.session.made
+            repeated = ("llm", key) in self.session.made
             scope = self._agent or self._turn
             name = f"chat {self.model}" if self.model else "chat"
             start = at if since is None or (at is not None and at < since) else since
@@ -239,5 +236,5 @@ class Thread:
         start = self.clock = at if at is not None and at > self.clock else self.clock + 1
         self._reach(start)
         span_id = session.span_id(kind, key)
-        session.made.add(span_id)
+        session.made.add((kind, key))
         return Span(session.trace_id, span_id, name, session.source, start, start, parent, "", attributes)

@@ -9,10 +9,11 @@ import re
 import sys
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, islice
-from typing import Any, cast
+from shutil import copyfileobj
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import zstandard
@@ -27,27 +28,45 @@ HALF_WRITTEN = "the last line is half written"
 HEAD_LINES = 1000  # how far into a file its format is looked for
 
 _BUFFER = 1 << 18
+_ENTRIES = 32
 _GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
 _GAP = re.compile(r"[\s\x00\ufeff]*")  # a crash leaves NULs, and joining files leaves byte-order marks
 _NAN = re.compile(rb"NaN(?=,?\r?\n)")  # no JSON string holds a line end, so this one is a number
 _check_syntax = msgspec.json.Decoder(msgspec.Raw).decode
+_decode_top = msgspec.json.Decoder(
+    list[msgspec.Raw] | dict[str, list[msgspec.Raw] | dict[str, Any] | str | int | float | bool | None]
+).decode
 _scan = json.JSONDecoder().raw_decode
+
+
+class Excerpt(NamedTuple):
+    """Whole lines of a plain JSON Lines file."""
+
+    format: str  # the whole file's, by its title
+    begin: int
+    end: int
+    line: int  # the number of the first
 
 
 class LogFile:
     """An open file as a series of JSON records: one on each line, or documents that take many lines."""
 
-    def __init__(self, path: str, stream: io.BufferedReader, audit: Audit) -> None:
+    def __init__(self, path: str, stream: io.BufferedReader, audit: Audit, excerpt: Excerpt | None = None) -> None:
         self.path, self.audit = path, audit
         self.line = 0  # where the record in hand begins
         self.number = 0  # its place among the records: unlike the line, the same however the file was saved
         self.unsettled: dict[str, Unsettled] = {}  # by trace id. A reader enters a run before it yields it, whole
         self.binary = b"\0" in stream.peek(8)[:8] or stream.peek(8).startswith(b"SQLite")
         self.zipped = stream.peek(4).startswith(_ZIP)
-        self._rest = _members(stream) if self.zipped else iter(()) if self.binary else self._chunks(stream)
+        self.is_lines = False  # whether it is JSON Lines, once a record has been looked at
+        if excerpt:
+            stream.seek(excerpt.begin)
+            self._rest = _lines(io.BytesIO(stream.read(excerpt.end - excerpt.begin)), excerpt.line)
+        else:
+            self._rest = _members(stream) if self.zipped else iter(()) if self.binary else self._chunks(stream)
         self._head: list[tuple[int, bytes]] = []
 
-    def head(self) -> Iterator[Any]:
+    def head(self, decode: Callable[[bytes], Any] = codec.decode) -> Iterator[Any]:
         """The first records that are JSON objects or arrays, as plain values. Looking at them does not use them up."""
         for index in range(HEAD_LINES):
             if index == len(self._head):
@@ -58,10 +77,10 @@ class LogFile:
             if not chunk[:256].lstrip().startswith((b"{", b"[")):
                 continue
             try:
-                yield codec.decode(chunk)
+                yield decode(chunk)
             except ValueError:
                 try:
-                    yield from (codec.decode(part) for _, part in _split(chunk))
+                    yield from (decode(part) for _, part in _split(chunk))
                 except ValueError:
                     continue
 
@@ -120,14 +139,18 @@ class LogFile:
     def _chunks(self, stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
         if stream.peek(3).startswith(BOM_UTF8):
             stream.read(3)
-        lines = ((number, line) for number, line in enumerate(stream, 1) if not line.isspace())
+        lines = _lines(stream, 1)
         opening = list(islice(lines, 2))
         if not _opens_document([line for _, line in opening]):
+            self.is_lines = True
             yield from opening
             yield from lines
             return
         first, last = opening[0][0], opening[-1][0]
-        data = (b"\n" * (last - first - 1)).join(line for _, line in opening) + stream.read()
+        whole = io.BytesIO()  # it grows in place, where joining would copy the document twice
+        whole.write((b"\n" * (last - first - 1)).join(line for _, line in opening))
+        copyfileobj(stream, whole)
+        data = whole.getvalue()
         if _is_strict_json(data) or _is_strict_json(data := _NAN.sub(b"null", data)):
             yield first, data
             return
@@ -139,7 +162,7 @@ class LogFile:
 
 
 @contextmanager
-def open_log(path: str, audit: Audit) -> Iterator[LogFile]:
+def open_log(path: str, audit: Audit, excerpt: Excerpt | None = None) -> Iterator[LogFile]:
     """Open a file, or standard input for `-`. Whatever stops it from being read is raised as InputError."""
     try:
         with ExitStack() as stack:
@@ -150,9 +173,25 @@ def open_log(path: str, audit: Audit) -> Iterator[LogFile]:
                 stream = io.BufferedReader(cast(io.RawIOBase, gzip.GzipFile(fileobj=stream)), _BUFFER)
             elif magic.startswith(_ZSTD):
                 stream = io.BufferedReader(_Zstd(stream), _BUFFER)
-            yield LogFile(path, stream, audit)
+            yield LogFile(path, stream, audit, excerpt)
     except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
         raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}", path) from None
+
+
+def cut_up(path: str, format: str, size: int) -> Iterator[Excerpt]:
+    """A JSON Lines file in excerpts of about this size. None, if it is compressed. Raises OSError."""
+    with open(path, "rb") as file:
+        if file.peek(4).startswith((_GZIP, _ZSTD)):
+            return
+        begin, line = len(BOM_UTF8) if file.peek(3).startswith(BOM_UTF8) else 0, 1
+        while data := file.read(size):
+            lines = data.count(b"\n") + file.readline().count(b"\n")
+            yield Excerpt(format, begin, file.tell(), line)
+            begin, line = file.tell(), line + lines
+
+
+def _lines(stream: Iterable[bytes], first: int) -> Iterator[tuple[int, bytes]]:
+    return ((number, line) for number, line in enumerate(stream, first) if not line.isspace())
 
 
 class _Zstd(io.RawIOBase):
@@ -177,6 +216,21 @@ class _Zstd(io.RawIOBase):
                 raise EOFError("the compressed file is cut short")
             self._ready = io.BytesIO(self._frame.decompress(data))
         return count
+
+
+def outline(data: bytes) -> Any:
+    """Enough of a record to tell its format. Of a large one, only the first entries of each long list are decoded."""
+    if len(data) > _BUFFER:
+        with suppress(ValueError, RecursionError):
+            top = _decode_top(data)
+            return (
+                {key: _first_entries(value) for key, value in top.items()} if type(top) is dict else _first_entries(top)
+            )
+    return codec.decode(data)
+
+
+def _first_entries(value: Any) -> Any:
+    return [outline(bytes(entry)) for entry in value[:_ENTRIES]] if type(value) is list else value
 
 
 def _members(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from json import JSONDecodeError
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from footfall.errors import InputError
 from footfall.formats import langfuse, message_lists, mini_swe_agent, native, otel_spans, trajex
@@ -14,7 +17,7 @@ from footfall.formats.atif import reader as atif
 from footfall.formats.audit import Audit
 from footfall.formats.claude_code import reader as claude_code
 from footfall.formats.codex import reader as codex
-from footfall.formats.files import LogFile, open_log
+from footfall.formats.files import LogFile, cut_up, open_log, outline
 from footfall.formats.gemini_cli import reader as gemini_cli
 from footfall.formats.inspect_ai import reader as inspect_ai
 from footfall.formats.naming import Unsettled
@@ -33,6 +36,7 @@ class Format(NamedTuple):
     title: str
     recognises: Callable[[Any], bool]  # given one record (a line, or a whole document) as a plain value
     read: Callable[[LogFile, Sequence[str]], Iterator[Span]]  # given the file and its companions' paths
+    by_record: bool = False  # each record stands alone, so the lines of one file can be shared out
 
 
 FORMATS = (
@@ -47,12 +51,14 @@ FORMATS = (
     Format("mini-swe-agent trajectories", mini_swe_agent.recognises, mini_swe_agent.read),
     Format("OpenHands events", openhands.recognises, openhands.read),
     Format("Inspect logs", inspect_ai.recognises, inspect_ai.read),
-    Format("Langfuse traces", langfuse.recognises, langfuse.read),
-    Format("OTLP JSON", otlp.recognises, otlp.read),
-    Format("flat OpenTelemetry spans", otel_spans.recognises, otel_spans.read),
-    Format("native spans", native.recognises, native.read),
+    Format("Langfuse traces", langfuse.recognises, langfuse.read, by_record=True),
+    Format("OTLP JSON", otlp.recognises, otlp.read, by_record=True),
+    Format("flat OpenTelemetry spans", otel_spans.recognises, otel_spans.read, by_record=True),
+    Format("native spans", native.recognises, native.read, by_record=True),
     Format("message lists", message_lists.recognises, message_lists.read),  # last: many formats hold such a list
 )
+
+_BY_TITLE = {each.title: each for each in FORMATS}
 
 # What the agents keep beside their logs. The folders hold copies of users' files and of tool output,
 # which may well look like logs.
@@ -67,16 +73,16 @@ def read(source: Source, audit: Audit, unsettled: dict[str, Unsettled] | None = 
     `unsettled` is filled as `LogFile.unsettled`.
     """
     path = Path(source.path)
-    if not source.named and (path.name in _NOT_LOGS or path.parent.name in _NOT_LOG_FOLDERS):
+    if _is_ignored(source):
         audit.passed_over += 1
         return
     # A name never decides the format, only whether it is worth a complaint that a file in a folder has none.
     promises_log = source.named or not {".jsonl", ".ndjson"}.isdisjoint(path.suffixes)
-    with open_log(source.path, audit) as log:
+    with open_log(source.path, audit, source.excerpt) as log:
         if unsettled is not None:
             log.unsettled = unsettled
         try:
-            found = detect(log)
+            found = _BY_TITLE[source.excerpt.format] if source.excerpt else detect(log)
         except InputError:
             if promises_log or ".json" in path.suffixes:
                 raise
@@ -98,7 +104,20 @@ def read(source: Source, audit: Audit, unsettled: dict[str, Unsettled] | None = 
 
 
 def detect(log: LogFile) -> Format | None:
-    return next((each for record in log.head() for each in FORMATS if each.recognises(record)), None)
+    return next((each for record in log.head(outline) for each in FORMATS if each.recognises(record)), None)
+
+
+def excerpts(source: Source, size: int) -> list[Source]:
+    """A file in parts of about this size that can be read apart, if it can be."""
+    with suppress(InputError), open_log(source.path, Audit()) as log:  # reading it reports the fault
+        if not _is_ignored(source) and (found := detect(log)) and found.by_record and log.is_lines:
+            return [replace(source, excerpt=each) for each in cut_up(source.path, found.title, size)]
+    return []
+
+
+def _is_ignored(source: Source) -> bool:
+    path = Path(source.path)
+    return not source.named and (path.name in _NOT_LOGS or path.parent.name in _NOT_LOG_FOLDERS)
 
 
 def _why_unrecognised(log: LogFile) -> str:

@@ -12,7 +12,7 @@ import msgspec
 from footfall.errors import InputError
 from footfall.formats.atif.layout import references, trajectory_file
 from footfall.formats.claude_code.layout import session_file
-from footfall.formats.files import STDIN
+from footfall.formats.files import STDIN, Excerpt
 from footfall.formats.openhands.layout import conversations
 
 
@@ -23,6 +23,7 @@ class Source(msgspec.Struct, frozen=True):
     size: int = 0  # bytes on disk, companions included
     named: bool = True  # false: it was found in a folder or by a glob
     companions: tuple[str, ...] = ()
+    excerpt: Excerpt | None = None  # only these lines of it
 
     @property
     def piped(self) -> bool:

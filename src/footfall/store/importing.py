@@ -32,6 +32,7 @@ from footfall.store.store import Store
 from footfall.store.withdrawal import withdraw
 
 _STREAMED_BYTES = 32 << 20  # a worker returns all of a task's batches at once, so it is not given more than this
+_TASK_BYTES = 8 << 20
 _INFLATION = 10
 
 
@@ -148,7 +149,7 @@ class Importer:
             some = [by_source[source] for source in task]
             return [Job(f, Ledger.of(b"" if f.key is None else catalog.source_digests(f.key))) for f in some]
 
-        tasks = list(tasks_of(list(by_source)))
+        tasks = list(tasks_of(list(by_source), _TASK_BYTES))
         is_small = [sum(map(_weight, task)) < _STREAMED_BYTES and not any(s.piped for s in task) for task in tasks]
         small = list(compress(tasks, is_small))
         workers, weight = self.store.workers, sum(_weight(source) for task in small for source in task)

@@ -12,7 +12,7 @@ import msgspec
 
 from footfall.errors import InputError
 from footfall.formats import Audit, Source, native, read
-from footfall.formats.files import open_log
+from footfall.formats.files import open_log, outline
 from footfall.formats.naming import Unsettled
 from footfall.model.span import SOURCE, UNTIMED, Span
 from footfall.store import journal, limits
@@ -70,7 +70,7 @@ def _is_native(source: Source) -> bool:
     if source.piped:  # looking would use it up
         return False
     with suppress(InputError), open_log(source.path, Audit()) as log:  # reading it reports the fault
-        return any(map(native.recognises, islice(log.head(), _RECORDS_TO_JUDGE_BY)))
+        return any(map(native.recognises, islice(log.head(outline), _RECORDS_TO_JUDGE_BY)))
     return False
 
 
