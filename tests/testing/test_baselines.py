@@ -207,3 +207,10 @@ def test_false_alarms_on_real_runs(corpus, record_property):
     assert high["good"] <= 0.05
     assert high["failed"] > 2 * high["good"]
     assert failing["good"] <= 2
+
+
+def test_the_warning_about_missing_steps_holds_no_credential():
+    key, baseline = "sk-" + "a1B2" * 8, BaselineModel.learn([trace("a")] * 3)
+    with pytest.warns(UserWarning, match="may lack steps") as heard:
+        baseline.check(trace("a", metadata={"incomplete": [f"recording failed: bad key {key}"]}))
+    assert key not in str(heard[0].message)

@@ -260,6 +260,11 @@ def test_verdicts_on_a_diff(after, regressions, others):
     assert result.has_regressions == bool(regressions)
 
 
+def test_a_diff_says_that_a_trace_may_lack_steps():
+    (finding,) = diff_traces(trace("a"), trace("a", metadata={"incomplete": ["a sub-agent ran unseen"]})).findings
+    assert (finding.severity, finding.title) == ("change", "The later trace may lack steps: a sub-agent ran unseen")
+
+
 def test_a_diff_of_traces_knows_where_they_part():
     assert diff_traces(trace("a", "b"), trace("a", "c")).alignment.first_divergence.a == 1
 

@@ -67,8 +67,9 @@ def tests_for(path: StrPath, out: StrPath, schema: AnySchema = None, *, run: str
         blocks.append(f"@pytest.fixture\ndef {fixture}():\n    return {_reading(candidate, out)}")
         bodies = {_body(finding, fixture): finding.check_name for finding in faults[::-1]}
         tests = [(f"no_{check}", body) for body, check in reversed(bodies.items())]
-        failing += len(bodies)
-        for name, body in tests or _pinned(reading.trace(candidate.found, content=False), fixture):
+        outline = reading.trace(candidate.found, content=False)
+        failing += len(bodies) or bool(outline.gaps())  # a scan of such a trace proves nothing
+        for name, body in tests or _pinned(outline, fixture):
             used[name := re.sub(r"\W", "_", name, flags=re.ASCII)] += 1
             blocks.append(f"def test_{name}{f'_{used[name]}' * (used[name] > 1)}({fixture}):\n    {body}")
     code = "\n\n\n".join(blocks) + "\n"

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from footfall.errors import UsageError
-from footfall.testing.listing import shown
+from footfall.testing.listing import gaps_of, shown
 from footfall.testing.results import CannotTell
 from footfall.trace import Trace
 
@@ -77,20 +77,23 @@ def diff_traces(before: Trace, after: Trace) -> TraceDiff:
     """
     if not (isinstance(before, Trace) and isinstance(after, Trace)):
         raise UsageError("diff_traces compares two Traces; Trace.from_json reads one from a file")
-    findings = [*_tools(before, after), *_totals(before, after), *_status(before, after)]
+    findings = [*_tools(before, after), *_totals(before, after), *_status(before, after), *_gaps(before, after)]
     if not after.steps and not any(finding.severity == "regression" for finding in findings):
         raise CannotTell("the later trace has no steps, so nothing shows what the agent did")
     return TraceDiff(str(before.id), str(after.id), before.prompt, after.prompt, findings, (before, after))
 
 
 def trace_in(history: History, run: str, tenant: str | None) -> Trace:
+    """Only its outline, which is all that the verdicts read."""
     from footfall.analysis.tapes import only
-    from footfall.model.assembly import assemble_run
+    from footfall.model.assembly import Run
     from footfall.trace.runs import trace_of
 
     with history.view() as view:
         part = only(view, run, tenant).parts[0]
-        return trace_of(assemble_run("", run, list(part.segment.spans_of(part.current.nonzero()[0]))))
+        (facts,) = part.segment.runs.records(row := part.current.nonzero()[0])
+        spans = list(part.segment.spans_of(row))
+        return trace_of(Run(facts, spans[: facts.steps], spans[facts.steps :], ()), content=False)
 
 
 def _counted(check: str, what: str, old: int, new: int) -> Iterator[DiffFinding]:
@@ -126,6 +129,12 @@ def _totals(before: Trace, after: Trace) -> Iterator[DiffFinding]:
             yield DiffFinding("regression", "duration_increased", f"Slower: {times}", "", *values)
         elif new < _FASTER * old:
             yield DiffFinding("improvement", "duration_decreased", f"Faster: {times}", "", *values)
+
+
+def _gaps(before: Trace, after: Trace) -> Iterator[DiffFinding]:
+    for which, trace in (("earlier", before), ("later", after)):
+        if gaps := gaps_of(trace):
+            yield DiffFinding("change", "trace_incomplete", f"The {which} trace may lack steps: {gaps}")
 
 
 def _status(before: Trace, after: Trace) -> Iterator[DiffFinding]:

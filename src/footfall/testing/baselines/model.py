@@ -18,7 +18,8 @@ from footfall.testing.baselines.anomalies import AnomalyFinding, Checks
 from footfall.testing.baselines.database import Baselines, Entry
 from footfall.testing.baselines.patterns import Patterns, Runs
 from footfall.testing.baselines.shapes import RunShape, tool_key
-from footfall.testing.results import CannotTell
+from footfall.testing.listing import gaps_of
+from footfall.testing.results import NO_STEPS, CannotTell
 from footfall.trace import Trace, files
 from footfall.trace.files import StrPath
 
@@ -97,9 +98,9 @@ class BaselineModel:
             raise UsageError(f"a baseline checks a Trace, not {type(trace).__name__}; Trace.from_json reads a file")
         found = Checks(self.patterns, self.trace_count).of_run(RunShape.of(trace.steps))
         if not (found or trace.steps):
-            raise CannotTell("the trace has no steps, so nothing shows what the agent did")
-        if gaps := trace.gaps():
-            warnings.warn(f"the trace may lack steps, and so anomalies: {'; '.join(gaps)}", stacklevel=2)
+            raise CannotTell(NO_STEPS)
+        if gaps := gaps_of(trace):
+            warnings.warn(f"the trace may lack steps, and so anomalies: {gaps}", stacklevel=2)
         return found
 
     def check_call(
