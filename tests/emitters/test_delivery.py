@@ -25,6 +25,13 @@ def test_each_trace_to_a_file_of_its_own(tmp_path):
     assert [footfall.Trace.from_json(tmp_path / "new" / f"{trace.id}.json") for trace in traces] == traces
 
 
+def test_a_file_in_the_home_folder_leaves_nothing_in_this_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    run("~/traces/last.json")
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["home", "traces", "last.json"]
+
+
 def test_to_a_data_folder_and_to_an_open_store(tmp_path):
     run(tmp_path / "data")
     with footfall.open(tmp_path / "data") as store:

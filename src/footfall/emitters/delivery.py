@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from footfall.trace import Trace
@@ -18,8 +17,6 @@ def deliver(trace: Trace, to: Target) -> None:
     """A path that ends in `.json` is a trace file, where `{id}` stands for the trace's id. For the rest see `send`."""
     name = os.fspath(to) if isinstance(to, str | os.PathLike) else ""
     if name.lower().endswith(".json") and "://" not in name:
-        path = Path(name.replace("{id}", trace.id))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        trace.save(path)
+        trace.save(name.replace("{id}", trace.id))
     else:
         trace.send(to)
