@@ -96,8 +96,11 @@ def _beside_steps(batch: Batch, sequel: _Sequel, failing: set[int]) -> None:
     rows = np.flatnonzero(others.flags("error"))
     if not len(rows):
         return
-    runs = owners_of(offsets, rows).tolist()
     is_model, ends, names = others.coded("span_kind").equal_to(LLM), others.integers("end"), others.coded("name")
+    # A framework's span around a model call can fail by itself. Any other call here is no part of what the run did.
+    may_enclose = is_model & ~others.coded("source").equal_to(TRACE_SOURCE)
+    rows = rows[(may_enclose | ~others.present("span_kind"))[rows]]
+    runs = owners_of(offsets, rows).tolist()
     for row, run, name in zip(rows.tolist(), runs, names.at(rows), strict=True):
         if batch.chosen[run] and run not in failing:
             at = [batch.other_numbers[row]] if row in batch.other_numbers else []
