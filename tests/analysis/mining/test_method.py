@@ -14,7 +14,7 @@ import footfall
 from footfall.analysis.mining.frames import Frames
 from footfall.analysis.mining.picked import picked
 from footfall.analysis.mining.shapes import HOLE, LINKS, SIDES, Shape
-from footfall.analysis.mining.statistics import within_strata
+from footfall.analysis.mining.statistics import significant, within_strata
 from footfall.deadline import Deadline
 from footfall.tql.matching.conditions import predicate_of
 from footfall.tql.matching.masks import Masks
@@ -40,7 +40,7 @@ def test_frames_agree_with_the_matcher(spare_terms):
     atoms, terms = [parse(text).pattern for text in texts], range(spare_terms, len(texts))
     frames = Frames(masks, [masks.of(predicate_of(atom), masks.everything) for atom in atoms])
 
-    links = range(len(LINKS))
+    links, weights = range(len(LINKS)), np.array(rng.sample(range(1, 10**5), segment.runs.size), np.float32)
     pool = [Shape((HOLE,) * count, (link,) * (count - 1)) for count in (3, 5) for link in links]
     for size, side in product((1, 2, 3), (None, *SIDES)):
         for _ in range(2):
@@ -53,7 +53,7 @@ def test_frames_agree_with_the_matcher(spare_terms):
         for term in terms:
             text = canonical(frame.filled(term).query(atoms))
             expected = sorted(match(program_of(parse(text)), masks, segment.has_steps).runs)
-            assert found.runs[found.table()[:, term] > 0].tolist() == expected, text
+            assert found.totals(weights)[term] == weights[expected].sum(), text
             assert np.flatnonzero(frames.runs(frame.filled(term))).tolist() == expected, text
 
 
@@ -75,6 +75,19 @@ def test_one_large_stratum_is_a_chi_squared_test():
         stats.chi2_contingency(stats.contingency.crosstab(matched, first).count).pvalue, rel=0.01
     )
     assert difference == pytest.approx(first[matched].mean() - first[~matched].mean())
+
+
+@pytest.mark.parametrize(
+    ("p_values", "expected"),
+    [
+        ([0.006], [True]),
+        ([0.006, 0.004, 0.5], [True, True, False]),
+        ([0.007, 0.004, 0.5], [False, False, False]),
+        ([0.5, 0.001, 0.003], [False, True, True]),
+    ],
+)
+def test_the_likeliest_candidate_has_most_of_the_false_alarms_and_hands_them_on(p_values, expected):
+    assert significant(p_values, 0.01) == expected
 
 
 def test_a_slice_of_the_simulation(monkeypatch):

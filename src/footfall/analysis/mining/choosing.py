@@ -9,14 +9,15 @@ first group come first, or one that goes with success could stand for the absenc
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, product
+from functools import cache
+from itertools import islice, product, takewhile
 from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from footfall.analysis.mining.atoms import Term, vocabulary
-from footfall.analysis.mining.frames import Frames, Matches
+from footfall.analysis.mining.frames import Frames, Matches, Totals
 from footfall.analysis.mining.shapes import HOLE, LATER, NEXT_CALL, NEXT_STEP, SIDES, SOON, Shape
 from footfall.analysis.mining.statistics import Target, overlap
 from footfall.analysis.radar.statistics import Numbers
@@ -47,9 +48,23 @@ class _Scored(NamedTuple):
     score: float
 
 
+class _Entry(NamedTuple):
+    frame: Shape
+    cost: float
+    matches: Matches
+    counts: Totals  # of the runs that match
+
+
+class _Scores(NamedTuple):
+    """A row for each entry, and a column for each term."""
+
+    scores: Numbers
+    signs: Numbers  # as a `Choice` has them, or 0 for a candidate that is not worth a look
+
+
 class _Search:
-    def __init__(self, masks: Masks, terms: Sequence[Term], target: Target) -> None:
-        self._terms, self._target, self._deadline = terms, target, masks.values.deadline
+    def __init__(self, masks: Masks, terms: Sequence[Term], least: int) -> None:
+        self._terms, self._least, self._deadline = terms, least, masks.values.deadline
         self._frames, self._steps = Frames(masks, [term.steps for term in terms]), masks.segment.steps.size
         self._term_costs = np.array([_CONDITION_COST * (not term.is_basic) for term in terms])
         calls = bits.pack(masks.values.coded("tool").codes > 0)
@@ -57,10 +72,10 @@ class _Search:
         self._links = (LATER, NEXT_STEP, SOON) if only_calls else (LATER, NEXT_STEP, NEXT_CALL, SOON)
         self._seen: set[Shape] = set()
         self._varied: set[Shape] = set()
-        self._scored: list[tuple[Shape, Matches]] = []
-        self._costs: list[float] = []
-        self._totals: list[Numbers] = []  # for each frame and term: the runs that match, and their residuals
-        self._weights = np.column_stack((np.ones_like(target.residuals), target.residuals))
+        self._entries: list[_Entry] = []
+        self._known: dict[Target, _Scores] = {}
+        self._ones = np.ones(masks.segment.runs.size, np.float32)
+        self.runs = cache(self._frames.runs)
 
     @property
     def candidates(self) -> int:
@@ -81,86 +96,80 @@ class _Search:
         core = [at for at, term in enumerate(self._terms[:room]) if term.is_basic]
         yield from (Shape((HOLE, *pair), (link, link)) for link in plain for pair in product(core, repeat=2))
 
-    def _total(self, matches: Matches) -> Numbers:
-        table = matches.table()[:, : len(self._terms)].astype(np.float32)
-        return self._weights.take(matches.runs, axis=0).T @ table  # type: ignore[no-any-return]
-
     def add(self, frames: Iterable[Shape]) -> None:
         for frame in frames:
             if frame not in self._seen:
                 self._deadline.check()
                 self._seen.add(frame)
-                if len((matches := self._frames.matches(frame)).runs) >= self._target.least:
-                    self._scored.append((frame, matches))
-                    self._costs.append(self.cost(frame))
-                    self._totals.append(self._total(matches))
+                if len((matches := self._frames.matches(frame)).runs) >= self._least:
+                    self._entries.append(_Entry(frame, self.cost(frame), matches, matches.totals(self._ones)))
 
-    def _ranked(self, sign: int) -> Iterator[_Scored]:
+    def _scores(self, target: Target) -> _Scores:
+        """Those of every frame so far. Each is scored once for a target, and only when that target asks."""
+        known = self._known.get(target) or _Scores(*np.empty((2, 0, len(self._terms))))
+        if fresh := self._entries[len(known.scores) :]:
+            self._deadline.check()
+            counts = np.array([each.counts for each in fresh], np.float64)
+            sums = np.array([each.matches.totals(target.residuals) for each in fresh], np.float64)
+            scores = target.evidence(counts, sums) - np.add.outer([each.cost for each in fresh], self._term_costs)
+            excess, others = target.excess(counts, sums), 1 - target.rate
+            # What nearly all good runs do too names no fault, and is better said the other way round.
+            is_usual = (excess > 0) & (counts * others - excess > _MOST_OF_THE_OTHERS * target.size * others)
+            signs = np.sign(excess) * (~is_usual & (scores > _LEAST_SCORE - _MARGIN))
+            known = self._known[target] = _Scores(*map(np.vstack, zip(known, (scores, signs), strict=True)))
+        return known
+
+    def _ranked(self, target: Target, sign: int) -> Iterator[_Scored]:
         """Those that go with one of the groups, the best first. A candidate that several frames hold comes once."""
-        counts, sums = np.array(self._totals, np.float64).transpose(1, 0, 2)
-        scores = self._target.evidence(counts, sums) - np.add.outer(self._costs, self._term_costs)
-        excess, others = self._target.excess(counts, sums), 1 - self._target.rate
-        wanted = (sign * excess > 0) & (scores > _LEAST_SCORE - _MARGIN)
-        if sign > 0:  # what nearly all good runs do too names no fault, and is better said the other way round
-            wanted &= counts * others - excess <= _MOST_OF_THE_OTHERS * self._target.size * others
-        places = np.flatnonzero(wanted)
+        scores, signs = self._scores(target)
+        places = np.flatnonzero(signs == sign)
         given = set()
         for place in places[np.argsort(-scores.ravel()[places], kind="stable")]:
             frame, term = divmod(int(place), len(self._terms))
-            if (shape := self._scored[frame][0].filled(term)) not in given:
+            if (shape := self._entries[frame].frame.filled(term)) not in given:
                 given.add(shape)
                 yield _Scored(shape, float(scores[frame, term]))
 
-    def _distinct(self, sign: int) -> Iterator[tuple[_Scored, Flags]]:
+    def _distinct(self, target: Target, sign: int) -> Iterator[tuple[_Scored, Flags]]:
         """Of the best candidates that match the same runs, only the first."""
         given = set()
-        for scored in islice(self._ranked(sign), _LOOKED_AT):
-            if (runs := self._frames.runs(scored.shape)).tobytes() not in given:
+        for scored in islice(self._ranked(target, sign), _LOOKED_AT):
+            if (runs := self.runs(scored.shape)).tobytes() not in given:
                 given.add(runs.tobytes())
                 yield scored, runs
 
-    def _climb(self, sign: int) -> None:
+    def _climb(self, target: Target, sign: int) -> None:
         for _ in range(_CLIMBS):
-            best = [each.shape for each, _ in islice(self._distinct(sign), _VARIED) if each.shape not in self._varied]
-            if not best:
+            best = [each.shape for each, _ in islice(self._distinct(target, sign), _VARIED)]
+            if not (best := [shape for shape in best if shape not in self._varied]):
                 return
             self._varied.update(best)
             self.add(frame for shape in best for frame in shape.neighbours(self._links))
 
-    def family(self, sign: int) -> list[Shape]:
+    def family(self, target: Target, sign: int) -> list[Shape]:
         """The best candidate, and those like it: which of them is the truest, only more runs can tell."""
-        self._climb(sign)
-        found = [(scored, runs) for scored, runs in self._distinct(sign) if scored.score >= _LEAST_SCORE]
+        self._climb(target, sign)
+        found = list(takewhile(lambda each: each[0].score >= _LEAST_SCORE, self._distinct(target, sign)))
         if not found:
             return []
         best, matched = found[0]
         least = min(best.score - _MARGIN, best.score * 0.8)
         return [each.shape for each, runs in found if each.score >= least and overlap(runs, matched) >= ALIKE]
 
-    def without(self, shape: Shape) -> Target:
-        return self._target.without(self._frames.runs(shape))
-
-    def aim_at(self, target: Target) -> None:
-        if target is self._target:
-            return
-        self._target, self._weights[:, 1] = target, target.residuals
-        self._totals = [self._total(matches) for _, matches in self._scored]
-
 
 def choose(masks: Masks, units: Rows, target: Target) -> tuple[list[Choice], int]:
-    """The candidates to test, and how many were scored."""
+    """The candidates to test, the likeliest first, and how many were scored."""
     if not (terms := vocabulary(masks, units, target)):
         return [], 0
-    search, atoms = _Search(masks, terms, target), [term.atom for term in terms]
+    search, atoms = _Search(masks, terms, target.least), [term.atom for term in terms]
     search.add(search.openings())
     chosen: dict[Shape, Choice] = {}
     for sign, rounds in _KEPT.items():
         left = target  # anew for each sign, since a winner that fails its test must not take others with it
         for most in rounds:
-            search.aim_at(left)
-            if not (family := search.family(sign)):
+            if not (family := search.family(left, sign)):
                 break
             for shape in family[:most]:
                 chosen.setdefault(shape, Choice(shape.query(atoms), search.cost(shape), sign))
-            left = search.without(family[0])
+            left = left.without(search.runs(family[0]))
     return list(chosen.values()), search.candidates

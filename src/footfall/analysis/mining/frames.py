@@ -21,16 +21,21 @@ from footfall.tql.matching.sieve import Sieve
 from footfall.tql.matching.values import Values
 from footfall.tql.syntax import Atom, Query
 
+Totals = NDArray[np.float32]  # one for each term
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
+
 
 class Matches(NamedTuple):
     """For some runs, a bit for each term with which the frame matches there. No term does in any other run."""
 
     runs: Rows
     terms: NDArray[np.uint64]
+    term_count: int
 
-    def table(self) -> NDArray[np.uint8]:
-        """A row for each of `runs`, and a column for each term. Spare columns follow."""
-        return np.unpackbits(self.terms.view(np.uint8), axis=1)
+    def totals(self, weights: NDArray[np.float32]) -> Totals:
+        """The weights of the runs that match. For one row of weights: BLAS takes five times as long over two."""
+        table = _BITS.take(self.terms.view(np.uint8), axis=0).reshape(len(self.runs), 64 * self.terms.shape[1])
+        return (weights.take(self.runs) @ table)[: self.term_count]
 
 
 def _words(table: Flags) -> NDArray[np.uint64]:
@@ -50,6 +55,7 @@ class Frames:
         self._run_of = np.repeat(np.arange(segment.runs.size), np.diff(segment.offsets))
         self._of_step = _words(np.array([self._flags(mask) for mask in terms]).T)
         self._of_any_term: Mask = np.bitwise_or.reduce(terms)
+        self._nowhere = Matches(self._run_of[:0], self._of_step[:0], len(terms))
         self._known: dict[tuple[str, int, Shape], Mask] = {}
 
     def _flags(self, steps: Mask) -> Flags:
@@ -64,7 +70,8 @@ class Frames:
     def _before(self, link: int, shape: Shape) -> Mask:
         """The steps from which the link leads to the start of a match."""
         if (key := ("before", link, shape)) not in self._known:
-            self._known[key] = self._backwards.leading_to(LINKS[link], self._taken(shape, 0))
+            steps = self._taken(shape, 0)
+            self._known[key] = self._backwards.leading_to(LINKS[link], steps) if steps.any() else steps
         return self._known[key]
 
     def _after(self, link: int, shape: Shape) -> Mask:
@@ -90,14 +97,15 @@ class Frames:
         return self.segment.runs_with(self._taken(candidate, 0))
 
     def _terms_among(self, steps: Mask) -> Matches:
+        if not steps.any():
+            return self._nowhere
         rows = bits.to_rows(steps)
-        if not len(rows):
-            return Matches(rows, self._of_step[:0])
         runs = self._run_of.take(rows)
         is_first = np.ones(len(runs), np.bool_)
         np.not_equal(runs[1:], runs[:-1], out=is_first[1:])
         firsts = np.flatnonzero(is_first)
-        return Matches(runs.take(firsts), np.bitwise_or.reduceat(self._of_step.take(rows, axis=0), firsts))
+        terms = np.bitwise_or.reduceat(self._of_step.take(rows, axis=0), firsts)
+        return Matches(runs.take(firsts), terms, len(self._terms))
 
     def _excluding(self, frame: Shape) -> Matches:
         """Some match escapes `not preceded by` if the first one does, and `not followed by` if the last one does."""
@@ -108,7 +116,7 @@ class Frames:
         runs = np.flatnonzero(self.segment.runs_with(steps))
         absent = np.full((len(runs), self._of_step.shape[1]), ~np.uint64(0))
         absent[np.searchsorted(runs, present.runs)] = ~present.terms
-        return Matches(runs, absent)
+        return Matches(runs, absent, len(self._terms))
 
     def _repeating(self, frame: Shape) -> Matches:
         table = np.zeros((self.segment.runs.size, len(self._terms)), np.bool_)
@@ -116,7 +124,7 @@ class Frames:
             if (steps := self._repeats(term, frame.links[0], len(frame.terms))).any():
                 table[self._run_of.take(bits.to_rows(steps)), term] = True
         runs = np.flatnonzero(table.any(axis=1))
-        return Matches(runs, _words(table[runs]))
+        return Matches(runs, _words(table[runs]), len(self._terms))
 
     def _repeats(self, term: int, link: int, count: int) -> Mask:
         """As `_taken`, but it stops at the first count that no run reaches."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from footfall.analysis.mining.choosing import ALIKE, Choice, choose
 from footfall.analysis.mining.groups import WORST, Groups, Split, by_change, by_outcome
 from footfall.analysis.mining.picked import picked
 from footfall.analysis.mining.results import SMALLEST_SAMPLE, Group, HeldOut, MinedPattern, Patterns, Share
-from footfall.analysis.mining.statistics import Association, Target, association, overlap, within_strata
-from footfall.analysis.radar.statistics import FAMILY_ERROR, LEAST_RUNS, holm
+from footfall.analysis.mining.statistics import Association, Target, association, overlap, significant, within_strata
+from footfall.analysis.radar.statistics import LEAST_RUNS
 from footfall.analysis.rates import Outcomes
 from footfall.analysis.scope import Scope
 from footfall.analysis.survey import Survey
@@ -61,8 +62,7 @@ def _passing(groups: Groups, split: Split, choices: Sequence[Choice], deadline: 
         test.p_value if min(choice.sign * test.difference, choice.sign * test.adjusted_difference) > 0 else 1.0
         for choice, _, test, _ in tried
     ]
-    stricter = FAMILY_ERROR / (_FALSE_ALARMS / len(groups.splits))
-    return [each for each, passes in zip(tried, holm([stricter * p for p in p_values]), strict=True) if passes]
+    return list(compress(tried, significant(p_values, _FALSE_ALARMS / len(groups.splits))))
 
 
 def _folded(groups: Groups, passed: Sequence[_Passed]) -> list[tuple[_Passed, list[str]]]:

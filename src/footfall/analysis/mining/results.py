@@ -54,7 +54,7 @@ class MinedPattern(msgspec.Struct, kw_only=True):
     success_rate_without: float | None  # of the runs that do not match
     shares: list[Share]
     held_out: HeldOut
-    p_value: float  # on the held-out runs. It has passed Holm's correction over those tested with it
+    p_value: float  # on the held-out runs. It has passed a correction for those tested with it
     similar: list[str]  # queries that passed too, and add nothing to this one
     example_runs: list[str]  # the newest that match, of the group that it goes with
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from copy import copy
 from math import sqrt
 from typing import Any, NamedTuple
@@ -10,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, ndtr, rel_entr
 
-from footfall.analysis.radar.statistics import Difference, Numbers, by_task, of_rates
+from footfall.analysis.radar.statistics import FAMILY_ERROR, Difference, Numbers, by_task, holm, of_rates
 from footfall.model.bits import Flags, Rows
 
 _GRAIN = 256
+_FIRST_SHARE = 2 / 3
 _EXACT_VARIANCE = 25  # below this, the normal curve is too poor a guide to the tails
 
 
@@ -106,6 +108,17 @@ def association(matched: Flags, first: Flags, strata: Rows, units: Rows) -> Asso
     low, high = plain.interval or (-1.0, 1.0)
     difference = float(first[matched].mean() - first[~matched].mean())
     return Association(p_value, difference, (max(low, -1.0), min(high, 1.0)), adjusted)
+
+
+def significant(p_values: Sequence[float], false_alarms: float) -> list[bool]:
+    """Which tests pass, with a chance of `false_alarms` at most that any does so wrongly. The likeliest comes first.
+
+    The first has most of that chance to itself, and hands it on if it passes; the others share theirs by Holm's
+    method. The order was fixed on other runs, so this is as safe as equal shares, and finds weaker patterns.
+    """
+    first_passes = p_values[0] <= _FIRST_SHARE * false_alarms
+    left = false_alarms if first_passes else (1 - _FIRST_SHARE) * false_alarms
+    return [first_passes, *holm([p_value * FAMILY_ERROR / left for p_value in p_values[1:]])]
 
 
 def overlap(one: Flags, other: Flags) -> float:
