@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from footfall.analysis.scope import Selection
+from footfall.model import setup
 from footfall.model.bits import Flags, Rows
 from footfall.model.offsets import offsets_of, split_by
 from footfall.model.run_facts import UNKNOWN
@@ -19,6 +20,14 @@ from footfall.model.table import Coded
 
 MOST_AGENTS = 100  # in which changes are looked for
 _MOST_NAMED = 4  # of merged agents
+
+
+class Sets(NamedTuple):
+    """The values of one of `setup.DIMENSIONS`. The arrays have an entry for each code."""
+
+    texts: pl.Series  # distinct and in order
+    ranks: Rows  # places in `texts`; -1 for none, and for a set with more members than it shows
+    has_gap: Flags
 
 
 class Population:
@@ -31,6 +40,7 @@ class Population:
         self._offsets = offsets_of(np.array([len(rows) for rows in self._rows], np.int64))
         self.size, self._horizon_ns = int(self._offsets[-1]), horizon_ns
         self._columns: dict[str, Any] = {}
+        self._sets: dict[str, Sets] = {}
 
     def _gathered(self, columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
         return np.concatenate([column.take(rows) for column, rows in zip(columns, self._rows, strict=True)])
@@ -56,6 +66,16 @@ class Population:
             merged = self._gathered([table.take(coded.codes) for table, coded in zip(tables, own, strict=True)])
             self._columns[name] = Coded(merged, values)
         return self._columns[name]  # type: ignore[no-any-return]
+
+    def sets(self, name: str) -> Sets:
+        """Worked out for all agents at once: with many small ones, the calls into Polars would cost most."""
+        if name not in self._sets:
+            texts = self.coded(name).values
+            known = texts.str.strip_suffix(setup.GAP).set(texts.str.ends_with(setup.MORE).fill_null(False), None)
+            ranks = known.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+            has_gap = texts.str.ends_with(setup.GAP).fill_null(False).to_numpy()
+            self._sets[name] = Sets(known.drop_nulls().unique().sort(), ranks, has_gap)
+        return self._sets[name]
 
     @cached_property
     def finished(self) -> Flags:
@@ -98,7 +118,14 @@ class Cohort:
         self.runs = runs[~untimed] if self.is_timed and self.untimed else runs
         self.size = len(self.runs)
         self._codes: dict[str, Rows] = {}
-        self.tenant, self.agent = self._names("tenant"), self._names("agent")
+
+    @cached_property
+    def tenant(self) -> str:
+        return self._names("tenant")
+
+    @cached_property
+    def agent(self) -> str:
+        return self._names("agent")
 
     def codes(self, name: str) -> Rows:
         if name not in self._codes:

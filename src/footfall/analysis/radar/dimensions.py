@@ -26,13 +26,11 @@ class Dimension:
         self.cohort, self.name, codes = cohort, name, cohort.codes(name)
         counts = np.bincount(codes)
         present = np.flatnonzero(counts[1:]) + 1
-        texts = cohort.population.coded(name).values.gather(present)
-        is_whole = ~texts.str.ends_with(setup.MORE).to_numpy()
-        known = texts.filter(is_whole).str.strip_suffix(setup.GAP)
-        number_of, has_gap = np.full(len(counts), -1, np.int64), np.zeros(len(counts), np.bool_)
-        number_of[present[is_whole]] = known.rank("dense").to_numpy().astype(np.int64) - 1
-        has_gap[present] = texts.str.ends_with(setup.GAP).to_numpy()
-        self._texts = known.unique().sort()
+        self._sets = cohort.population.sets(name)
+        is_whole, has_gap = self._sets.ranks[present] >= 0, self._sets.has_gap
+        self._ranks, known = np.unique(self._sets.ranks[present[is_whole]], return_inverse=True)
+        number_of = np.full(len(counts), -1, np.int64)
+        number_of[present[is_whole]] = known
         self.numbers: Rows = number_of.take(codes)
 
         carrying, runs_of = counts[present].sum(), np.bincount(number_of[present[is_whole]], counts[present[is_whole]])
@@ -50,7 +48,7 @@ class Dimension:
     def _forget_fragments(self, is_partial: Flags) -> None:
         """A run that is still going, or lost some attributes, may show only part of the set that it really has."""
         doubtful = np.unique(self.numbers[is_partial & (self.numbers >= 0)]).tolist()
-        sets = [frozenset(setup.members(text)) for text in self._texts] if doubtful else []
+        sets = [frozenset(setup.members(text)) for text in self._sets.texts.gather(self._ranks)] if doubtful else []
         holding = defaultdict(list)
         for members in sets:
             for member in members:
@@ -76,7 +74,7 @@ class Dimension:
         return self.places[np.array(self.history.edges[1:-1], np.int64)]
 
     def text(self, value: int) -> str:
-        return str(self._texts[value])
+        return str(self._sets.texts[int(self._ranks[value])])
 
     def passed_through(self, old: int, at: int) -> list[str]:
         """The values that came and went between the last run on `old` and a takeover from it."""
