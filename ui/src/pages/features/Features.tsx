@@ -1,10 +1,11 @@
 import { lazy, Suspense } from "react";
+import { useApi } from "../../api/client";
 import { FilterBar } from "../../components/FilterBar";
 import { Page } from "../../components/Page";
 import { Loading } from "../../components/states";
 import { Tabs } from "../../components/Tabs";
 import { setParams, useParam } from "../../lib/location";
-import { useChoice } from "./asking";
+import { useChoice, useNarrowing } from "./asking";
 import { EventPanel } from "./EventPanel";
 import { EventList, EventLog } from "./Events";
 import { Filters } from "./Filters";
@@ -18,6 +19,8 @@ const MODES = { event: "Event details", run: "By trajectory", agent: "By agent",
 
 export default function Features() {
   const [view, by, event] = [useChoice("view", VIEWS, "list"), useChoice("by", MODES, "event"), useParam("event")];
+  // Asked for here, so that the server works on it while the charts load. The filters' counts cost as much, and wait.
+  const report = useApi("/v1/events/report", useNarrowing().asked, { keep: true, enabled: view === "report" });
   return (
     <Page
       title="Features"
@@ -25,7 +28,7 @@ export default function Features() {
       note="Each use of a tool, a skill, a memory or a file, with the step that it came from."
       actions={<FilterBar agent={false} />}
     >
-      <Filters />
+      <Filters waits={report.isFetching} />
       <div className="heading">
         <Tabs label="View" options={VIEWS} value={view} onChange={(view) => setParams({ view, cursor: null })} />
         {view === "list" && (
@@ -34,7 +37,7 @@ export default function Features() {
       </div>
       {view === "list" && (by === "event" ? <EventList /> : <Summary key={by} by={by} />)}
       {view === "log" && <EventLog />}
-      <Suspense fallback={<Loading height={480} />}>{view === "report" && <Report />}</Suspense>
+      <Suspense fallback={<Loading height={480} />}>{view === "report" && <Report answer={report} />}</Suspense>
       {event && <EventPanel id={event} />}
     </Page>
   );

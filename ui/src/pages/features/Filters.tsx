@@ -8,9 +8,9 @@ import { CLEARED, FACETS, type Facet, useNarrowing } from "./asking";
 
 const CHOICES = 30;
 
-export function Filters() {
+export function Filters({ waits }: { waits: boolean }) {
   const { asked, narrowed } = useNarrowing();
-  const facets = useApi("/v1/events/facets", { ...asked, top: CHOICES }, { keep: true });
+  const facets = useApi("/v1/events/facets", { ...asked, top: CHOICES }, { keep: true, enabled: !waits });
   return (
     <div className="card narrowing">
       <form className="row" action={(form) => setParams({ q: String(form.get("q")).trim() || null, cursor: null })}>

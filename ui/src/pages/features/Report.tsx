@@ -1,4 +1,5 @@
-import { type Schemas, useApi } from "../../api/client";
+import type { UseQueryResult } from "@tanstack/react-query";
+import type { ApiError, Schemas } from "../../api/client";
 import { evenPeriods, TimeChart } from "../../charts/TimeChart";
 import { Coverage } from "../../components/Coverage";
 import { Legend } from "../../components/OutcomeBar";
@@ -7,7 +8,7 @@ import { Answer } from "../../components/states";
 import { saveCsv } from "../../lib/csv";
 import { compact, count, percent, plural } from "../../lib/format";
 import { setParams } from "../../lib/location";
-import { drillDown, type Facet, useNarrowing } from "./asking";
+import { drillDown, type Facet } from "./asking";
 import { NoEvents } from "./Results";
 
 type Answered = Schemas["EventReport"];
@@ -43,9 +44,9 @@ function save(report: Answered) {
   ]);
 }
 
-export default function Report() {
+export default function Report({ answer }: { answer: UseQueryResult<Answered, ApiError> }) {
   return (
-    <Answer to={useApi("/v1/events/report", useNarrowing().asked, { keep: true })} height={480}>
+    <Answer to={answer} height={480}>
       {(report) => (
         <>
           <Coverage of={report} />
