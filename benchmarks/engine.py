@@ -64,8 +64,14 @@ def main() -> None:
     history = Loaded(segments, Audit(), Config(), Prices())
     print(f"{arguments.runs:,} runs, {sum(segment.steps.size for segment in segments):,} steps")
     report = Report()
+
+    def findings() -> None:
+        for segment in segments:  # forget what the detectors found last time
+            segment.runs.loaded = {key: kept for key, kept in segment.runs.loaded.items() if key[0] != "found"}
+        history.findings()
+
     with history.view() as view, clickhouse(view.parts) as peer:
-        compare(report, peer, lambda query: history.search(query).runs_matched, history.findings)
+        compare(report, peer, lambda query: history.search(query).runs_matched, findings)
     sys.exit(bool(report.missed))
 
 

@@ -67,9 +67,13 @@ def main() -> None:
         figures = f"{first:.1f} s (5); {perf_counter() - began:.1f} s from the start of the process"
         report.row("the first query after a restart", figures, first < 5)
         sleep(5)
+        findings = partial(server.get, "/v1/detectors/findings", since=1)
+        first, found = best_of(1, findings)
+        report.row(
+            "all detectors, the first time; later, each run's counts are kept", f"{first:.1f} s", not found["stopped"]
+        )
         if not arguments.no_peer:
             with footfall.open(arguments.folder) as history, history.view() as view, clickhouse(view.parts) as peer:
-                findings = partial(server.get, "/v1/detectors/findings", since=1)
                 compare(report, peer, lambda query: server.search(query)["runs_matched"], findings)
         radar(server, arguments.folder, arguments.runs, 3, report)
         first, _ = best_of(1, lambda: server.get("/v1/runs", since=1))

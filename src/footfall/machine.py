@@ -4,13 +4,30 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
+from contextlib import suppress
 from threading import Thread
 from time import sleep
+
+_M_ARENA_MAX = -8
 
 
 def cores() -> int:
     """How many processors this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def share_one_heap() -> None:
+    """Have threads reuse each other's freed memory.
+
+    glibc gives each thread a heap of its own, which keeps the room of the largest arrays that the thread has made.
+    Under the interpreter's lock, that gains no speed.
+    """
+    if sys.platform == "linux":
+        from ctypes import CDLL
+
+        with suppress(AttributeError):  # another C library
+            CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def work_for(parent: int) -> None:

@@ -110,7 +110,8 @@ def _run_costs(segment: Segment, prices: Prices) -> _RunCosts:
             if not is_call.all():
                 is_total = pl.col("span").eq_missing(RUN_TOTAL) & pl.col("source").is_not_null()
                 is_totalled[owners[table.column(is_total).to_numpy()[is_billed][rows] & ~is_call]] = True
-    totals.calls_priced[is_totalled] = segment.runs.integers("model_calls")[is_totalled]
+    if is_totalled.any():
+        totals.calls_priced[is_totalled] = segment.runs.integers("model_calls")[is_totalled]
     return totals
 
 

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import repeat
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -120,22 +121,22 @@ def _published(model: str, provider: str | None) -> Any:
 
 
 def _rate(price: Any, context: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A price for each call. A tiered one depends on the size of the call's context."""
-    rate = np.full(len(context), np.nan if price is None else float(getattr(price, "base", price)))
+    """One price for all calls, or if it is tiered, one for each by the size of its context."""
+    rate = np.array(np.nan if price is None else float(getattr(price, "base", price)))
     for tier in getattr(price, "tiers", ()):
-        rate[context > tier.start] = float(tier.price)
+        rate = np.where(context > tier.start, float(tier.price), rate)
     return rate
 
 
 def _price(table: Columns, rows: Rows, prices: list[Any]) -> tuple[NDArray[np.float64], Flags]:
     def tokens(name: str) -> NDArray[np.float64]:
-        return table.numbers(name)[rows].astype(np.float64)
+        return table.numbers(name).take(rows).astype(np.float64, copy=False)
 
     sent, context = tokens("input_tokens"), tokens("context")
-    read, written, kept = (np.nan_to_num(tokens(name)) for name in ("cache_read", "cache_write", "cache_write_1h"))
-    fresh_rate, output_rate, read_rate, write_rate, keep_rate = (_rate(p, np.fmax(context, sent)) for p in prices)
+    read, written, kept = (np.fmax(tokens(name), 0) for name in ("cache_read", "cache_write", "cache_write_1h"))
+    fresh_rate, output_rate, read_rate, write_rate, keep_rate = map(_rate, prices, repeat(np.fmax(context, sent)))
     fresh = context - read - written
     cached = np.where(read > 0, read * read_rate, 0) + np.where(written > 0, written * write_rate, 0)
-    by_part = fresh * fresh_rate + cached + np.nan_to_num(np.fmin(kept, written) * (keep_rate - write_rate))
+    by_part = fresh * fresh_rate + cached + np.fmin(kept, written) * np.nan_to_num(keep_rate - write_rate)
     partial = np.isnan(by_part) | (fresh < 0)
     return (np.where(partial, sent * fresh_rate, by_part) + tokens("output_tokens") * output_rate) / 1e6, partial

@@ -14,6 +14,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from footfall.errors import FootfallError, UsageError
+from footfall.machine import share_one_heap
 from footfall.server.app import create_app
 from footfall.server.auth import VARIABLE
 from footfall.server.routing import Service
@@ -63,6 +64,7 @@ def listen(settings: Settings) -> socket.socket:
 @contextmanager
 def serving(store: Stored, listener: socket.socket, settings: Settings) -> Iterator[Running]:
     """Index and serve in the background until the block ends. Requests in progress are then finished first."""
+    share_one_heap()
     host, port = listener.getsockname()[:2]
     with ExitStack() as stack:
         stack.enter_context(store.serving(ttl_ns=settings.ttl_ns))

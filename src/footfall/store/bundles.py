@@ -19,7 +19,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from footfall.model.bits import Flags, Rows
+from footfall.model import bits
+from footfall.model.bits import Flags, Mask, Rows
 from footfall.model.directory import Keys
 from footfall.model.facts import Facts
 from footfall.model.offsets import offsets_of, owners_of, split_by
@@ -36,6 +37,7 @@ from footfall.store.workers import Workers
 
 _LOOSE_BUNDLES = 4  # of one size class; more are bundled together, which costs reading their columns again
 _TEXT_BYTES = 32 << 20  # that make a bundle worth a processor of its own
+_FLAGS = ("edit", "test", "error", "declined", "unfinished", "parallel")
 
 
 class _StoredTable[Row: msgspec.Struct](Table[Row]):
@@ -132,6 +134,14 @@ class Bundle(Segment):
 
     def near[T](self, work: Callable[..., T], *arguments: Any) -> T:
         return self._workers.call(self, work, *arguments) if self._workers else work(*arguments)
+
+    def flag(self, name: str) -> Mask:
+        """A scan costs several times what one more flag in it does, so those that queries use are read together."""
+
+        def masks() -> tuple[Mask, ...]:
+            return tuple(bits.pack(each.to_numpy()) for each in self.steps.select(*map(pl.col, _FLAGS)))
+
+        return self.steps.keep("flags", masks)[_FLAGS.index(name)] if name in _FLAGS else super().flag(name)
 
     def per_run(self, key: Any, compute: Callable[[Segment], tuple[NDArray[Any], ...]]) -> tuple[NDArray[Any], ...]:
         return self.runs.keep(key, lambda: self.near(Bundle._by_pack, self, key, compute))

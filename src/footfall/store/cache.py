@@ -83,6 +83,6 @@ class Cache:
 
 
 # Apart, so that a query over many columns of steps does not push out the small ones that every query needs.
-STEP_COLUMNS = Cache(1800 << 20)  # whole columns, in the forms that queries work on
+STEP_COLUMNS = Cache(1400 << 20)  # whole columns, in the forms that queries work on
 RUN_COLUMNS = Cache(400 << 20)
 ROWS = Cache(256 << 20)  # whole rows and payload blocks
