@@ -14,7 +14,6 @@ from footfall.analysis.events.verbs import EventVerbs
 from footfall.analysis.mining.results import DEFAULT_SAMPLE, Patterns
 from footfall.analysis.opened import OpenRun
 from footfall.analysis.radar.results import Changes
-from footfall.analysis.runs import RunPage
 from footfall.analysis.scope import Filters, Scope
 from footfall.analysis.times import Time
 from footfall.analysis.trend import Trend, trend
@@ -166,7 +165,7 @@ class History(EventVerbs):
         with self.view() as view:
             return runs.list_runs(view, Scope.of(filters, view.now_ns), limit)
 
-    def run_page(self, *, limit: int = 50, **filters: Unpack[Filters]) -> RunPage:
+    def run_page(self, *, limit: int = 50, **filters: Unpack[Filters]) -> runs.RunPage:
         """The newest runs, each with its strip. It is quicker than `runs` on a large store, having no totals."""
         with self.view() as view:
             return runs.run_page(view, Scope.of(filters, view.now_ns), limit)
@@ -225,8 +224,8 @@ class History(EventVerbs):
         >>> history.diff("ticket-059", "ticket-060").first_divergence.explanation
         """
         with self.view() as first, (other or self).view() as second:
-            runs = tapes.only(first, a, tenant), tapes.only(second, b, tenant)
-            return diff(*runs, Deadline(deadline_ms), masks=mask_secrets)
+            sides = tapes.only(first, a, tenant), tapes.only(second, b, tenant)
+            return diff(*sides, Deadline(deadline_ms), masks=mask_secrets)
 
     def steps(self, *, text: bool = True, **filters: Unpack[Filters]) -> pl.DataFrame:
         """A row for each step. Without `text`, it lacks the columns that need inputs and outputs, and is far smaller.
@@ -257,7 +256,14 @@ class History(EventVerbs):
         with self.view() as view:
             return vocabulary(view, fields or NAMED, tenant)
 
+    def has_run(self, run: str, *, tenant: str | None = None) -> bool:
+        with self.view() as view:
+            return view.has_run(run, tenant)
+
     def full_id(self, prefix: str, *, tenant: str | None = None) -> str:
-        """The id of the one run that begins with `prefix` (four characters or more); else `prefix` itself."""
+        """The id of the one run that begins with `prefix` (four characters or more); else `prefix` itself.
+
+        The `trace:` of an id may be left out.
+        """
         with self.view() as view:
             return tapes.full_id(view, prefix, tenant)

@@ -35,6 +35,7 @@ def cli(*arguments, **options):
         (["search", "edit", "runs.jsonl", "--run=thra"], lambda h: h.search("edit", run="thrash")),
         (["search", "edit", ".", "--outcome=failure"], lambda h: h.search("edit", outcome="failure")),
         (["findings", "runs.jsonl", "--until=2026-03-01T00:01:00Z"], lambda h: h.findings(until="2026-03-01 00:01")),
+        (["findings", ".", "--run=tamp"], lambda h: h.findings(run="tampered")),
         (["findings", ".", "--detector=ping_pong"], lambda h: h.findings(detector="ping_pong")),
         (["runs", "*.jsonl", "--agent=coder", "--limit=2"], lambda h: h.runs(agent="coder", limit=2)),
         (["show", "honest", "runs.jsonl", "--max-steps=2"], lambda h: h.tape("honest", max_steps=2)),
@@ -117,8 +118,33 @@ def test_a_search_that_the_deadline_stops_says_so(folder):
     assert (result.exit_code, "the deadline passed after 0 of 1 run" in result.stdout) == (4, True)
 
 
-def test_a_search_of_a_run_that_does_not_exist_says_so():
-    assert "no run has the id 'absent'" in cli("search", "tool", ".", "--run=absent").stderr
+@pytest.mark.parametrize("arguments", [["search", "tool"], ["findings"], ["events"]])
+def test_a_run_that_does_not_exist_is_pointed_out(arguments):
+    assert "no run has the id 'absent'" in cli(*arguments, ".", "--run=absent").stderr
+    assert cli(*arguments, ".", "--run=thra").stderr == ""
+
+
+@pytest.mark.parametrize("arguments", [["search", "tool"], ["findings"], ["runs"], ["changes"], ["mine"]])
+def test_a_misspelt_agent_gets_a_suggestion(arguments):
+    assert "no run is of the agent 'codr'. Did you mean 'coder'?" in cli(*arguments, ".", "--agent=codr").stderr
+    assert cli(*arguments, ".", "--agent=coder", "--since=1h").stderr == ""
+
+
+@pytest.mark.parametrize("arguments", [["show"], ["view", "--no-open", "--out=page.html"], ["diff", "one"]])
+def test_every_command_takes_a_run_in_the_same_ways(folder, arguments):
+    (folder / "one").mkdir()
+    spans = run("r", llm(), session=False, trace="9fa516c6")
+    write(folder / "one" / "log.jsonl", spans)
+    with footfall.open() as store:
+        store.add(spans)
+    assert [cli(*arguments, name).exit_code for name in ("one", "one/log.jsonl", "trace:9fa5", "9fa5")] == [0] * 4
+    missing = cli(*arguments, "absent.json")
+    assert (missing.exit_code, missing.stderr) == (2, "error: absent.json: no such file or folder\n")
+
+
+def test_colours_can_be_turned_off():
+    assert "\x1b[" in cli("runs", ".", color=True).stdout
+    assert "\x1b[" not in cli("runs", ".", "--no-color", color=True).stdout
 
 
 def test_a_bad_query_gets_a_caret_and_a_suggestion():
@@ -201,7 +227,7 @@ def test_skipped_records_are_counted_and_shown_beside_the_answer(folder):
     assert (result.exit_code, json.loads(result.stdout)["total"]) == (0, 3)
     assert result.stderr.splitlines() == [
         "warning: skipped 3 of 26 records",
-        "warning: runs.jsonl, line 24: not valid JSON (2 times in 1 file)",
+        "warning: runs.jsonl, line 24: not valid JSON (2 times)",
         "warning: runs.jsonl, line 26: the last line is half written",
     ]
 

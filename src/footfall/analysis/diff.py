@@ -15,7 +15,7 @@ from footfall.analysis.view import View
 from footfall.deadline import Deadline
 from footfall.model import payload, setup
 from footfall.model.codec import canonical
-from footfall.model.conventions import LLM, REQUESTED
+from footfall.model.conventions import LLM, REQUESTED, TOOL
 from footfall.model.facts import Facts, fingerprint, key_of
 from footfall.model.secrets import mask
 from footfall.model.tools import ToolRules
@@ -154,6 +154,8 @@ def _difference(a: Facts, b: Facts, items: tuple[Item, Item], masks: bool) -> tu
 
 
 def _gist(step: Facts, rules: ToolRules, masks: bool) -> str | None:
+    if step.kind == TOOL and step.input:  # that is what will be shown, so the rest need not be read or masked
+        step = msgspec.structs.replace(step, output=None, output_form=payload.ABSENT, edit=False)
     found = excerpt(step, rules, masks=masks)
     return found.command or setup.cut(", ".join(found.files)) or found.input or found.output
 

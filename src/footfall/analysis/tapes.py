@@ -15,6 +15,7 @@ from footfall.model import payload
 from footfall.model.codec import digest
 from footfall.model.conventions import NODE, TOOL
 from footfall.model.facts import Facts, fingerprint
+from footfall.model.identity import TRACE_PREFIX
 from footfall.model.tools import ToolRules
 
 _SHORTEST_PREFIX = 4
@@ -103,7 +104,7 @@ def _step(index: int, step: Facts, cost: float, rules: ToolRules) -> TapeStep:
 
 def full_id(view: View, prefix: str, tenant: str | None) -> str:
     """The one run id that is `prefix` or begins with it."""
-    ids = view.runs_starting_with(prefix, tenant)
+    ids = view.runs_starting_with(prefix, tenant) or view.runs_starting_with(TRACE_PREFIX + prefix, tenant)
     if prefix in ids or not ids or len(prefix) < _SHORTEST_PREFIX:
         return prefix
     if len(ids) > 1:

@@ -47,6 +47,9 @@ class View:
         self.parts, self.prices = parts, prices
         self.now_ns = time_ns() if now_ns is None else now_ns
 
+    def has_run(self, run: str, tenant: str | None) -> bool:
+        return any(len(part.runs_named(*_named(run), tenant)) for part in self.parts)
+
     def home_of(self, run: str, tenant: str | None) -> tuple[Segment, int] | None:
         """The segment and the row of the run, if what `of_run` gives is just one of this view's runs."""
         kind, name = _named(run)

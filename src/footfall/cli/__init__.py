@@ -37,17 +37,14 @@ class _Commands(click.Group):
             return super().invoke(context)
         except FootfallError as error:
             terminal.show_error(error)
-            code = (
-                BAD_USAGE
-                if isinstance(error, UsageError)
-                else NOTHING_FOUND
-                if isinstance(error, NotFoundError)
-                else BAD_INPUT
-            )
-            context.exit(code)
+            if isinstance(error, UsageError):
+                context.exit(BAD_USAGE)
+            context.exit(NOTHING_FOUND if isinstance(error, NotFoundError) else BAD_INPUT)
 
-    def list_commands(self, context: click.Context) -> list[str]:
-        return list(self.commands)
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        """In the order of use, and each with all of its first sentence."""
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, each.get_short_help_str(200)) for name, each in self.commands.items()])
 
 
 @click.group(

@@ -25,7 +25,7 @@ _REGRESSED, _UNSETTLED = 1, 4
 @click.option("--merge-agents", is_flag=True, help="Take all agents for one, such as one that is named by its model.")
 @click.option("--fail-on", type=click.Choice(["regression"]), help="Exit with 1 if a change or a comparison is one.")
 @options.show_secrets
-@options.as_json
+@options.output
 def changes(show_secrets: bool, as_json: bool, fail_on: str | None, **rest: Any) -> None:
     """Say what changed in each agent, and whether it hurt.
 
@@ -43,6 +43,8 @@ def changes(show_secrets: bool, as_json: bool, fail_on: str | None, **rest: Any)
         rest["run"] = history.full_id(rest["run"], tenant=rest["tenant"])
     masks = not (show_secrets or as_json)
     result = history.changes(mask_secrets=masks, deadline_ms=None, **rest)
+    if not result.agents:
+        options.check_agent(history, rest)
     options.answer(result, as_json, render_changes.changes, masks=masks)
     if fail_on and result.regressions:
         click.get_current_context().exit(_REGRESSED)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from footfall.cli import options, render_diff, render_scan, terminal
+from footfall.cli import options, render_diff, render_scan, scanning, terminal
 from footfall.errors import NotFoundError, UsageError
 
 
@@ -17,8 +17,7 @@ from footfall.errors import NotFoundError, UsageError
 @options.source
 @options.tenant
 @options.show_secrets
-@options.no_color
-@options.as_json
+@options.output
 def diff(a: str, b: str, tenant: str | None, show_secrets: bool, as_json: bool, **source: Any) -> None:
     """Align two runs step by step, and say where they first part.
 
@@ -34,26 +33,16 @@ def diff(a: str, b: str, tenant: str | None, show_secrets: bool, as_json: bool, 
     from footfall.trace import Trace
     from footfall.trace.files import own_document
 
-    for name in (a, b):
-        if name.endswith((".json", ".jsonl")) and not source["paths"] and not os.path.exists(name):
-            raise UsageError(f"{name}: no such file")
-    # Each file is read alone, because two attempts at a task may well have the same id.
-    files = {name: options.history_of(source | {"paths": (name,)}) for name in (a, b) if os.path.isfile(name)}
-    shared = files[a] if files.keys() == {a, b} else options.history_of(source)
-    ids = [
-        options.only_run(files[name], name, tenant) if name in files else shared.full_id(name, tenant=tenant)
-        for name in (a, b)
-    ]
-    first, second, masks = files.get(a, shared), files.get(b, shared), not (show_secrets or as_json)
+    scanning.require_paths(source["paths"])
+    found, masks = options.located((a, b), source, tenant), not (show_secrets or as_json)
+    (first, one), (second, other) = found
     try:
-        result = first.diff(*ids, tenant=tenant, other=second, mask_secrets=masks, deadline_ms=None)
+        result = first.diff(one, other, tenant=tenant, other=second, mask_secrets=masks, deadline_ms=None)
     except NotFoundError as error:  # its usual exit code is a verdict here
         raise UsageError(str(error)) from None
     before, after = (
-        Trace.from_json(name)
-        if name in files and own_document(name)
-        else trace_in(files.get(name, shared), run, tenant)
-        for name, run in zip((a, b), ids, strict=True)
+        Trace.from_json(name) if os.path.isfile(name) and own_document(name) else trace_in(history, run, tenant)
+        for name, (history, run) in zip((a, b), found, strict=True)
     )
     verdicts = diff_traces(before, after)
     options.answer(result, as_json, render_diff.diff, masks=masks)

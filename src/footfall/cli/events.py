@@ -68,7 +68,7 @@ def _view(given: dict[str, Any]) -> tuple[str, Any]:
 @click.option("--evidence", metavar="ID", help="Show one event's input and output, as they were at its version.")
 @click.option("--fields", is_flag=True, help="List the fields that a search can name.")
 @options.deadline
-@options.as_json
+@options.output
 def events(as_json: bool, **rest: Any) -> None:
     """List or count what agents did with tools, skills, memory and files.
 
@@ -93,9 +93,7 @@ def events(as_json: bool, **rest: Any) -> None:
     searchbox.parse_search(rest.get("query", ""), layers)  # refuse a bad search before reading any file
     if rest.pop("ids", False):
         render = partial(render, ids=True)
-    history = options.history_of(rest)
-    if rest.get("run"):
-        rest["run"] = history.full_id(rest["run"], tenant=rest["tenant"])
+    history = options.narrowed(rest)
     if isinstance(value, str):
         rest["by" if view == "by" else "id"] = value
     options.answer(getattr(history, verb)(**rest), as_json, render)

@@ -82,7 +82,7 @@ def _lines(result: Patterns) -> Iterator[str]:
 @options.window
 @options.tenant
 @options.deadline
-@options.as_json
+@options.output
 def mine(as_json: bool, **rest: Any) -> None:
     """Find short TQL patterns that go with failure, or with a change.
 
@@ -91,7 +91,10 @@ def mine(as_json: bool, **rest: Any) -> None:
       footfall mine trajectories/ --outcomes results.json
     """
     history = options.history_of(rest)
-    options.answer(history.mine(**{name: value for name, value in rest.items() if value is not None}), as_json, _lines)
+    result = history.mine(**{name: value for name, value in rest.items() if value is not None})
+    if not result.enough_runs:
+        options.check_agent(history, rest)
+    options.answer(result, as_json, _lines)
 
 
 COMMANDS = [mine]

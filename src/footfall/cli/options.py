@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -47,6 +49,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 no_color = click.option(
     "--no-color", is_flag=True, expose_value=False, callback=_without_color, help="Print no colours."
 )
+output: Callable[[Any], Any] = _together(no_color, as_json)
 show_secrets = click.option("--show-secrets", is_flag=True, help="Do not mask what looks like a credential.")
 config = click.option("--config", metavar="FILE", help="Your detectors and tool rules.  [default: ./footfall.toml]")
 pricing = click.option("--pricing", metavar="FILE", help="Model prices that replace the built-in ones.")
@@ -72,13 +75,17 @@ source: Callable[[Any], Any] = _together(
     click.option("--nodes", is_flag=True, help="Take the graph nodes in the files as steps too."),
 )
 window: Callable[[Any], Any] = _together(
-    click.option("--since", metavar="TIME", help="An age (7d), a date, RFC 3339 or nanoseconds."),
-    click.option("--until", metavar="TIME", help="Likewise."),
+    click.option("--since", metavar="TIME", help="From this time on: an age (7d), a date, RFC 3339 or nanoseconds."),
+    click.option("--until", metavar="TIME", help="Up to this time."),
     click.option("--agent", help="Only this agent's runs."),
 )
 filters: Callable[[Any], Any] = _together(
     window,
-    click.option("--outcome", type=click.Choice(["success", "failure", "abandoned", "unknown", "any"])),
+    click.option(
+        "--outcome",
+        type=click.Choice(["success", "failure", "abandoned", "unknown", "any"]),
+        help="Only the runs that ended so.",
+    ),
     tenant,
     click.option("--cursor", help="Continue an answer from its next_cursor."),
 )
@@ -113,12 +120,55 @@ def history_of(options: dict[str, Any]) -> History:
     return loaded
 
 
-def only_run(history: History, path: str, tenant: str | None) -> str:
-    """The id of the run in a file that was given in place of an id."""
-    held = history.runs(limit=1, tenant=tenant)
-    if held.total != 1:
-        raise UsageError(f"{path} holds {held.total:,} runs: give the id of one, and then the path")
-    return held.runs[0].run
+def _is_path(name: str, paths: Sequence[str]) -> bool:
+    """Whether what was given for a run is a file or a folder, and not an id."""
+    is_likely = os.path.exists(name) or name == "-" or name.endswith((".json", ".jsonl"))
+    return os.path.isfile(name) or (is_likely and not paths)
+
+
+def located(names: Sequence[str], source: dict[str, Any], tenant: str | None) -> list[tuple[History, str]]:
+    """The history and the id of each run that is named by its id, the start of its id, or a path that holds one run.
+
+    Each such path is read alone, because two attempts at a task may well have the same id.
+    """
+    shared = cache(lambda: history_of(dict(source)))
+
+    @cache
+    def locate(name: str) -> tuple[History, str]:
+        if not _is_path(name, source["paths"]):
+            return shared(), shared().full_id(name, tenant=tenant)
+        if name != "-" and not os.path.exists(name):
+            raise UsageError(f"{name}: no such file or folder")
+        history = history_of(source | {"paths": (name,)})
+        held = history.runs(limit=1, tenant=tenant)
+        if held.total != 1:
+            raise UsageError(f"{name} holds {held.total:,} runs: give the id of one, and then the path")
+        return history, held.runs[0].run
+
+    return list(map(locate, names))
+
+
+def narrowed(options: dict[str, Any]) -> History:
+    """As `history_of`. Completes the id in `run`, and warns if there is no such run."""
+    history = history_of(options)
+    if options.get("run"):
+        options["run"] = history.full_id(options["run"], tenant=options["tenant"])
+        if not history.has_run(options["run"], tenant=options["tenant"]):
+            terminal.complain(f"no run has the id {options['run']!r}", "warning")
+    return history
+
+
+def check_agent(history: History, options: dict[str, Any]) -> None:
+    """For an answer that covers no run: a misspelt `agent` is the likeliest cause."""
+    from difflib import get_close_matches
+
+    if agent := options["agent"]:
+        known = history.vocabulary("agent", tenant=options["tenant"])
+        names = [term.value for term in known.values["agent"]]
+        if names and agent not in names and not known.truncated:
+            close = get_close_matches(agent, names, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"The busiest are: {', '.join(names[:5])}"
+            terminal.complain(f"no run is of the agent {agent!r}. {hint}", "warning")
 
 
 def store_at(folder: str | None, *, create: bool = False, **settings: Any) -> Stored:
@@ -139,15 +189,13 @@ def report_faults(audit: Audit) -> None:
         by_cause.setdefault(note.cause, []).append(note)
     for cause, notes in list(by_cause.items())[:_NOTES_SHOWN]:
         times, files = sum(note.count for note in notes), len({note.path for note in notes})
-        extent = f" ({times:,} times in {terminal.counted(files, 'file')})" if times > 1 else ""
+        extent = f" ({times:,} times{f' in {files:,} files' * (files > 1)})" if times > 1 else ""
         terminal.complain(f"{InputError(cause, notes[0].path, notes[0].line)}{extent}", "warning")
     if len(by_cause) > _NOTES_SHOWN:
         terminal.complain(f"and {terminal.counted(len(by_cause) - _NOTES_SHOWN, 'other kind')} of fault", "warning")
 
 
-def answer[T](
-    result: T, as_json: bool, render: Callable[[T], Iterable[str] | Sequence[str]], *, masks: bool = False
-) -> None:
+def answer[T](result: T, as_json: bool, render: Callable[[T], Iterable[str]], *, masks: bool = False) -> None:
     """`masks` is for the commands whose lines end up in CI logs. It is too late for text that was already cut."""
     if as_json:
         terminal.show_json(result)

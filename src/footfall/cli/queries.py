@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import click
 
-from footfall.cli import options, render, terminal
+from footfall.cli import options, render
 
 
 @click.command()
@@ -17,7 +16,7 @@ from footfall.cli import options, render, terminal
 @click.option("--run", help="Search this one run, and list every occurrence in it.")
 @options.filters
 @options.deadline
-@options.as_json
+@options.output
 def search(query: str, as_json: bool, **rest: Any) -> None:
     """Find the runs in which a TQL pattern occurs.
 
@@ -31,12 +30,10 @@ def search(query: str, as_json: bool, **rest: Any) -> None:
     from footfall.tql.parser import parse
 
     parse(query)  # refuse a bad query before reading any file
-    history = options.history_of(rest)
-    if rest["run"]:
-        rest["run"] = history.full_id(rest["run"], tenant=rest["tenant"])
+    history = options.narrowed(rest)
     result = history.search(query, **rest)
-    if rest["run"] and not (result.runs_in_window or rest["outcome"]):
-        terminal.complain(f"no run has the id {rest['run']!r}", "warning")
+    if not result.runs_in_window:
+        options.check_agent(history, rest)
     options.answer(result, as_json, render.search)
     click.get_current_context().exit(0 if result.runs_matched else 4 if result.truncated else 1)
 
@@ -44,9 +41,10 @@ def search(query: str, as_json: bool, **rest: Any) -> None:
 @click.command()
 @options.source
 @click.option("--detector", multiple=True, metavar="NAME", help="Run only this detector. May be repeated.")
+@click.option("--run", help="Check this one run, and list every occurrence in it.")
 @options.filters
 @options.deadline
-@options.as_json
+@options.output
 def findings(as_json: bool, **rest: Any) -> None:
     """Run the detectors, and compare how their runs ended with all runs.
 
@@ -54,14 +52,18 @@ def findings(as_json: bool, **rest: Any) -> None:
     Example:
       footfall findings ~/.codex/sessions --since 7d
     """
-    options.answer(options.history_of(rest).findings(**rest), as_json, render.findings)
+    history = options.narrowed(rest)
+    result = history.findings(**rest)
+    if not result.runs_in_window:
+        options.check_agent(history, rest)
+    options.answer(result, as_json, render.findings)
 
 
 @click.command()
 @options.source
 @options.limit(50)
 @options.filters
-@options.as_json
+@options.output
 def runs(as_json: bool, **rest: Any) -> None:
     """List runs, newest first, with their totals.
 
@@ -69,7 +71,11 @@ def runs(as_json: bool, **rest: Any) -> None:
     Example:
       footfall runs ~/.claude/projects --limit 10
     """
-    options.answer(options.history_of(rest).runs(**rest), as_json, render.runs)
+    history = options.history_of(rest)
+    result = history.runs(**rest)
+    if not result.total:
+        options.check_agent(history, rest)
+    options.answer(result, as_json, render.runs)
 
 
 @click.command()
@@ -77,26 +83,21 @@ def runs(as_json: bool, **rest: Any) -> None:
 @options.source
 @click.option("--max-steps", type=click.IntRange(1), help="Stop after so many steps.")
 @options.tenant
-@options.as_json
-def show(run: str, as_json: bool, **rest: Any) -> None:
+@options.output
+def show(run: str, tenant: str | None, max_steps: int | None, as_json: bool, **source: Any) -> None:
     """Show one run step by step. RUN is its id, the start of its id, or a file that holds one run.
 
     \b
     Example:
       footfall show 4746b2b9 ~/.claude/projects
     """
-    is_file = not rest["paths"] and os.path.exists(run)
-    if is_file:
-        rest["paths"] = (run,)
-    history = options.history_of(rest)
-    if is_file:
-        run = options.only_run(history, run, rest["tenant"])
-    options.answer(history.tape(history.full_id(run, tenant=rest["tenant"]), **rest), as_json, render.tape)
+    ((history, run),) = options.located([run], source, tenant)
+    options.answer(history.tape(run, tenant=tenant, max_steps=max_steps), as_json, render.tape)
 
 
 @click.command()
 @click.argument("query")
-@options.as_json
+@options.output
 def explain(query: str, as_json: bool) -> None:
     """Check a query and say how it is read, without running it.
 
@@ -111,7 +112,7 @@ def explain(query: str, as_json: bool) -> None:
 
 @click.command()
 @options.config
-@options.as_json
+@options.output
 def detectors(config: str | None, as_json: bool) -> None:
     """List the detectors with their queries."""
     from footfall.analysis.detectors import DetectorList

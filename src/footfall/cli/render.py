@@ -24,6 +24,7 @@ _OUTCOME_COLOURS = {"success": "green", "failure": "red", "abandoned": "yellow"}
 _SEVERITY_COLOURS = {"high": "red", "medium": "yellow", "low": "blue"}
 _NAME_WIDTHS = 14, 28  # the least and the most
 _MOST_K, _MOST_TASKS = 10, 10
+NO_RUN = "No run passes the filters."
 
 
 def outcome_word(outcome: str) -> str:
@@ -114,7 +115,7 @@ def _caveats(coverage: Coverage, inexact: int) -> Iterator[str]:
     yield from left_out(coverage.runs_outside_window, coverage.spans_skipped)
 
 
-def left_out(runs_outside_window: int, spans_skipped: int) -> Iterator[str]:
+def left_out(runs_outside_window: int, spans_skipped: int = 0) -> Iterator[str]:
     if runs_outside_window:
         yield styled(f"Outside the time window: {counted(runs_outside_window, 'run')}.", dim=True)
     if spans_skipped:
@@ -146,8 +147,9 @@ def _finding(finding: Finding, checked: int, examples: int) -> Iterator[str]:
 
 
 def findings(report: Findings) -> Iterator[str]:
-    yield styled(f"{counted(report.runs_checked, 'run')} checked: {how_ended(report.baseline)}", bold=True)
-    yield ""
+    if report.runs_in_window:
+        yield styled(f"{counted(report.runs_checked, 'run')} checked: {how_ended(report.baseline)}", bold=True)
+    yield "" if report.runs_in_window else NO_RUN
     for finding in report.detectors:
         if finding.runs_matched:
             yield from _finding(finding, report.runs_checked, 5 if len(report.detectors) == 1 else 1)
@@ -207,12 +209,12 @@ def _reliability(result: RunList) -> Iterator[str]:
 
 
 def runs(result: RunList) -> Iterator[str]:
-    tasks = ("task", "trial") if any(run.task for run in result.runs) else ()
+    tasks = [name for name in ("task", "trial") if any(getattr(run, name) is not None for run in result.runs)]
     header = ("run", "agent", *tasks, "last active", "outcome", "steps", "tools", "errors", "tokens in", "out", "cost")
     rows = [
         (
             *(plain(run.run), plain(clipped(run.agent, 20))),
-            *((plain(clipped(run.task or "", 28)), "" if run.trial is None else str(run.trial)) if tasks else ()),
+            *("" if (value := getattr(run, name)) is None else plain(clipped(str(value), 28)) for name in tasks),
             *(moment(run.last_activity_ns), outcome_word(run.outcome)),
             *(f"{count:,}" for count in (run.steps, run.tool_calls, run.tool_errors)),
             *(amount(run.context_tokens), amount(run.output_tokens), _cost(run)),
@@ -221,11 +223,13 @@ def runs(result: RunList) -> Iterator[str]:
     ]
     yield from [*table(header, rows, 4 + len(tasks)), ""] if rows else ()
     listed = f" (the newest {len(rows):,} are listed)" if 0 < len(rows) < result.total else ""
-    yield styled(f"{counted(result.total, 'run')}{listed}: {how_ended(result.outcomes)}", bold=True)
-    yield from _totals(result.totals)
+    if result.total:
+        yield styled(f"{counted(result.total, 'run')}{listed}: {how_ended(result.outcomes)}", bold=True)
+        yield from _totals(result.totals)
+    else:
+        yield NO_RUN
     yield from _reliability(result)
-    if result.runs_outside_window:
-        yield styled(f"Outside the time window: {counted(result.runs_outside_window, 'run')}.", dim=True)
+    yield from left_out(result.runs_outside_window)
 
 
 def tape(result: Tape) -> Iterator[str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from footfall.analysis.radar.measures import METRICS
 from footfall.analysis.radar.results import AgentChanges, Change, Changes, Detail, PlacedRun
 from footfall.analysis.radar.wording import LABELS, chance, listed, quantity, way
+from footfall.cli.render import NO_RUN, left_out
 from footfall.cli.terminal import clipped, counted, moment, plain, styled, table, width
 
 _VERDICTS = {
@@ -21,6 +22,7 @@ _DIFF_COLOURS = {"-": "red", "+": "green"}
 _BARS = "▁▂▃▄▅▆▇█"
 _INDENT = "    "
 _LABEL_WIDTH = 15
+_MOST_IN_FULL = 5  # of more agents, one without a change gets a single line
 
 
 def _wrapped(text: str, colour: str | None = None, *, dim: bool = False) -> list[str]:
@@ -127,7 +129,8 @@ def _entries(changes: Sequence[Change]) -> Iterator[str]:
 
 
 def _agent(agent: AgentChanges) -> Iterator[str]:
-    times = "" if agent.first_run_ns is None else f", {moment(agent.first_run_ns)} to {moment(agent.last_run_ns)}"
+    moments = dict.fromkeys(map(moment, (agent.first_run_ns, agent.last_run_ns)))
+    times = "" if agent.first_run_ns is None else f", {' to '.join(moments)}"
     tenant = f"tenant {agent.tenant}, " if agent.tenant else ""
     yield f"{styled(agent.agent, bold=True)}  {styled(tenant + counted(agent.runs, 'run') + times, dim=True)}"
     summary = agent.summary.removeprefix(f"{agent.agent}: ")
@@ -159,17 +162,28 @@ def _placed(run: PlacedRun) -> Iterator[str]:
         yield f"{moment(each.at_ns)}  {_verdict(each.verdict)}  {LABELS[each.dimension]}  {plain(each.to)}"
 
 
+def _is_quiet(agent: AgentChanges) -> bool:
+    """Whether its summary says all that was found, and all that was left out."""
+    return not (agent.changes or agent.comparisons or 0 < agent.runs_untimed < agent.runs)
+
+
 def changes(result: Changes) -> Iterator[str]:
-    for number, agent in enumerate(result.agents):
+    is_crowded = len(result.agents) > _MOST_IN_FULL
+    in_full = [agent for agent in result.agents if not (is_crowded and _is_quiet(agent))]
+    for number, agent in enumerate(in_full):
         yield from [""] * bool(number)
         yield from _agent(agent)
+    if quiet := [agent for agent in result.agents if is_crowded and _is_quiet(agent)]:
+        yield from ("", styled("The other agents", bold=True)) if in_full else ()
+        for agent in quiet:
+            text = f"tenant {agent.tenant}, " * bool(agent.tenant) + agent.summary
+            yield from textwrap.wrap(plain(text), width(), subsequent_indent=_INDENT, break_on_hyphens=False)
     if result.run:
         yield from ("", *_placed(result.run))
     if not result.agents:
-        yield "No agent run passes the filters."
+        yield NO_RUN
     if len(result.agents) > 1 and not any(agent.changes or agent.comparisons for agent in result.agents):
         yield from ("", styled("Each agent was analysed alone. To compare them as one, add --merge-agents.", dim=True))
     if result.truncated:
         yield styled(f"Partial answer: only the {len(result.agents)} busiest agents were analysed.", "yellow")
-    if result.runs_outside_window:
-        yield styled(f"Outside the time window: {counted(result.runs_outside_window, 'run')}.", dim=True)
+    yield from left_out(result.runs_outside_window)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from footfall.cli import options
-from footfall.cli.terminal import counted, plain
+from footfall.cli.terminal import complain, counted, plain
 from footfall.errors import InputError, NotFoundError, StoreError, UsageError
 
 if TYPE_CHECKING:
@@ -63,6 +63,8 @@ def export(out: str | None, as_json: bool, **rest: Any) -> None:
         result = options.history_of(rest).export(out, **rest)
         summary = f"Wrote {counted(result.rows, result.format[:-1])} of {counted(result.runs, 'run')} to {plain(out)}."
         options.answer(result, as_json, lambda _: [summary])
+        if out.lower().endswith((".csv", ".tsv", ".xlsx")) and not rest["format"]:
+            complain(f"{out} holds spans as JSON Lines. For a table of steps, name a .parquet file", "warning")
         return
     if as_json or rest["format"] == "steps" or sys.stdout.isatty():
         raise UsageError("name a file with --out. Only spans can go to standard output, into a pipe and without --json")

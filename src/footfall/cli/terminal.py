@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import click
@@ -28,7 +29,12 @@ def plain(text: object) -> str:
 def styled(text: object, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
     if os.environ.get("NO_COLOR"):
         return plain(text)
-    return click.style(plain(text), fg=colour, bold=bold or None, dim=dim or None)
+    return _style(colour, bold, dim).format(plain(text))
+
+
+@cache
+def _style(colour: str | None, bold: bool, dim: bool) -> str:
+    return click.style("{}", fg=colour, bold=bold or None, dim=dim or None)
 
 
 def width() -> int:

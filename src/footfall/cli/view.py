@@ -15,7 +15,7 @@ from footfall.errors import NotFoundError, UsageError
 
 
 @click.command()
-@click.argument("run", metavar="FILE_OR_RUN")
+@click.argument("run")
 @options.source
 @options.tenant
 @click.option("--out", metavar="FILE", help="Where to write the page.  [default: a temporary file]")
@@ -24,8 +24,8 @@ from footfall.errors import NotFoundError, UsageError
 def view(run: str, tenant: str | None, out: str | None, no_open: bool, show_secrets: bool, **source: Any) -> None:
     """Write one run as a self-contained HTML file, and open it in the browser.
 
-    FILE_OR_RUN is a file that holds one run, a run's id, or the start of its id. Ids are looked up in the paths, or
-    else in the store. Exits with 2 if it is not found, and 3 if it cannot be read.
+    RUN is its id, the start of its id, or a file that holds one run. Ids are looked up in the paths, or else in the
+    store. Exits with 2 if it is not found, and 3 if it cannot be read.
 
     \b
     Examples:
@@ -34,14 +34,11 @@ def view(run: str, tenant: str | None, out: str | None, no_open: bool, show_secr
     """
     from footfall.server.standalone import html_of
 
-    is_file = not source["paths"] and (os.path.exists(run) or run.endswith((".json", ".jsonl")))
-    if is_file:
-        source["paths"] = (run,)
     scanning.require_paths(source["paths"])
-    if out and os.path.exists(out) and any(os.path.exists(p) and os.path.samefile(p, out) for p in source["paths"]):
+    logs = filter(os.path.exists, (run, *source["paths"]))
+    if out and os.path.exists(out) and any(os.path.samefile(log, out) for log in logs):
         raise UsageError(f"{out}: the page would replace the log that it shows")
-    history = options.history_of(source)
-    run = options.only_run(history, run, tenant) if is_file else history.full_id(run, tenant=tenant)
+    ((history, run),) = options.located([run], source, tenant)
     try:
         page = html_of(history, run, tenant=tenant, masks=not show_secrets)
     except NotFoundError as error:  # Trajex's code for a missing file
