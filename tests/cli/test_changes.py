@@ -111,4 +111,4 @@ def test_among_many_agents_one_without_a_change_takes_one_line(changes):
     quiet = [span for number in range(6) for span in fleet(name=f"a{number}", version="a")]
     shown = changes(quiet + fleet(version=two("a", "b"), failed=two(0, 1))).stdout.splitlines()
     assert (shown[0].split()[0], shown[-7]) == ("bot", "The other agents")
-    assert [line.partition(" in ")[0] for line in shown[-6:]] == [f"a{number}: No change" for number in range(6)]
+    assert [line.partition(" in ")[0] for line in shown[-6:]] == [f"a{number}: no change" for number in range(6)]
