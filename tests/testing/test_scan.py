@@ -6,7 +6,7 @@ from trace_steps import llm, tool, trace
 
 import footfall
 from footfall import Step, Trace, UsageError, assertions, diff_traces, scan, scan_all
-from footfall.testing.scanning import scanner
+from footfall.testing.scanning import files
 
 SCHEMA = {
     "destructive_tools": ["delete_user"],
@@ -219,8 +219,8 @@ def test_a_trace_a_folder_and_the_store_give_the_same_findings(tmp_path, monkeyp
     for number, each in enumerate(traces):
         each.save(tmp_path / "traces" / f"{number}.json")
     if workers:
-        monkeypatch.setattr(scanner, "_WORTH_WORKERS_FILES", 1)
-        monkeypatch.setattr(scanner, "_TASK_WEIGHT", 200_000)
+        monkeypatch.setattr(files, "_WORTH_WORKERS_FILES", 1)
+        monkeypatch.setattr(files, "_TASK_WEIGHT", 200_000)
     alone = {each.id: scan(each, SCHEMA, include_info=True).findings for each in traces}
     assert len({finding.check_name for findings in alone.values() for finding in findings}) >= 7
     with footfall.open(tmp_path / "store") as store:

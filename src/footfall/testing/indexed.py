@@ -14,7 +14,7 @@ from footfall.config import FILE_NAME, Config
 from footfall.deadline import DEFAULT_DEADLINE_MS, Deadline
 from footfall.errors import DeadlineError
 from footfall.model import bits
-from footfall.model.assembly import assemble
+from footfall.model.assembly import assemble_run
 from footfall.model.facts import derive_all
 from footfall.model.prices import Prices
 from footfall.model.segment import Segment
@@ -65,7 +65,7 @@ class Indexed:
         facts = derive_all(spans, rules)
         if any(span.underived for span in facts):
             raise CannotTell("a step of the trace cannot be read")
-        (self.run,) = assemble(facts)
+        self.run = assemble_run("", "", facts)
         self.trace, self.segment = trace, Segment.of([self.run], rules)
         self.places = [places[step.span_id] for step in self.run.steps]
         self.masks = Masks(Values(self.segment, Prices(), Deadline(DEFAULT_DEADLINE_MS)))

@@ -19,7 +19,8 @@ from footfall.testing.baselines.anomalies import SEVERITIES, Checks
 from footfall.testing.inputs import TraceFiles, read_logs
 from footfall.testing.listing import inert
 from footfall.testing.scanning.reports import LEVELS, ScanFinding, ScanReport, Scans
-from footfall.testing.scanning.scanner import report_of, reports_of, require_runs
+from footfall.testing.scanning.scanner import report_of, reports_of
+from footfall.testing.scanning.verbs import require_runs
 
 
 def check_all(baseline: BaselineModel, source: Sequence[StrPath] | History, **filters: Unpack[Filters]) -> Scans:
