@@ -106,7 +106,7 @@ def live(
         timed = [costs_ms(guard, calls(Random(next(seeds))), around + margin, only) for _ in range(runs)]
         costs = [cost for run in timed for step, cost in run.items() if step > around - margin]
         figures = f"mean {mean(costs):.2f} ms, p95 {quantiles(costs, n=20)[-1]:.2f} ms"
-        report.row(f"20 rules, {what}, around step {around:,}", figures, None if only else mean(costs) < TARGET_MS)
+        report.row(f"20 rules, {what}, around step {around:,}", figures, mean(costs) < TARGET_MS)
 
 
 def past(report: Report, runs: int) -> None:
