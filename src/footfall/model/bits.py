@@ -30,6 +30,10 @@ def pack(flags: Flags) -> Mask:
 
 
 def from_rows(rows: NDArray[Any], size: int) -> Mask:
+    if len(rows) < size // 64:  # so few are not worth a byte for every step
+        mask = empty(size)
+        np.bitwise_or.at(mask, rows >> 6, np.uint64(1) << (~rows & 63).astype(np.uint64))
+        return mask
     flags = np.zeros(size, np.bool_)
     flags[rows] = True
     return pack(flags)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import numpy as np
@@ -60,7 +60,7 @@ class Coded:
             texts = texts.cast(dtype := _own_categories())
         codes = texts.to_physical()
         # `Categories.to_series` would go through Python for each entry.
-        used = pl.int_range(codes.max() + 1 if codes.count() else 0, dtype=pl.UInt32, eager=True)  # type: ignore[operator,arg-type]
+        used = pl.Series(range(cast(int, codes.max()) + 1 if codes.count() else 0), dtype=pl.UInt32)
         values = pl.Series([None], dtype=pl.String).append(used.cat.to(dtype).cast(pl.String)).rechunk()
         narrow = pl.UInt8 if len(values) < 2**8 else pl.UInt16 if len(values) < 2**16 else pl.UInt32
         return cls((codes.cast(narrow) + 1).fill_null(0).to_numpy(writable=True), values)

@@ -176,12 +176,11 @@ class Masks:
             found = [self._compare_fields(field, leaf.operator, leaf.value, some) for some in values.batches(rows)]
         elif is_coded(field):
             coded = values.coded(field.name)
-            codes = coded.codes.take(rows)
-            passing = np.zeros(len(coded.values), np.bool_)
+            codes = coded.codes.take(rows).astype(np.intp)  # or NumPy would convert them for each use
+            passing = np.zeros(coded.size, np.bool_)
             passing[codes] = True
-            in_use = np.flatnonzero(passing)
-            passing[in_use] = self._test_entries(leaf, coded, in_use)
-            return rows[passing.take(codes)]
+            passing[np.flatnonzero(passing)] = self._test_entries(leaf, coded, passing)
+            return rows.compress(passing.take(codes))
         else:
             literal, test = leaf.value, self._test(leaf)
             hint = literal.literal if isinstance(literal, Regex) else literal.value if isinstance(literal, Text) else ""
@@ -197,13 +196,13 @@ class Masks:
             return lambda cells: texts.equal_but_for_case(cells, literal.value)
         return lambda cells: texts.compare(cells, leaf.operator, literal, self.values.deadline)
 
-    def _test_entries(self, leaf: Leaf, coded: Coded, entries: Rows | None) -> Flags:
+    def _test_entries(self, leaf: Leaf, coded: Coded, entries: Flags | None) -> Flags:
         """Test a dictionary's entries, or some of them. A list passes if any of its items does."""
         test = self._test(leaf)
-        cells = coded.values if entries is None else coded.values.gather(entries)
+        cells = coded.values if entries is None else coded.values.filter(entries)
         passing = test(cells).copy()
         if type_of(leaf.field) == "list":
-            lengths = coded.list_lengths if entries is None else coded.list_lengths[entries]
+            lengths = coded.list_lengths if entries is None else coded.list_lengths.compress(entries)
             passing[lengths == 0] = False
             if len(long := np.flatnonzero(lengths > 1)):
                 items = test(cells.gather(long).str.split(SEPARATOR).explode())

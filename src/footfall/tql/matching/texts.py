@@ -76,10 +76,9 @@ def _search(texts: pl.Series, regex: Regex, deadline: Deadline) -> Flags:
             return np.array(possible, np.bool_)
         if 4 * sum(len(text or "") for text in few) * instructions <= _WORK_PER_CALL:
             return _contains(texts, regex.pattern)
-    sizes = texts.str.len_bytes().fill_null(0).to_numpy()
-    if sizes.sum() * instructions <= _WORK_PER_CALL:
+    if texts.estimated_size() * instructions <= _WORK_PER_CALL:
         return _contains(texts, regex.pattern)
-    found = np.zeros(len(texts), np.bool_)
+    sizes, found = texts.str.len_bytes().fill_null(0).to_numpy(), np.zeros(len(texts), np.bool_)
     for part in even_parts(sizes, _WORK_PER_CALL / instructions):
         deadline.check()
         if int(sizes[part.start]) * instructions > _WORK_TO_ISOLATE:
