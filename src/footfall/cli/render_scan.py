@@ -68,10 +68,10 @@ def scans(result: Scans, limit: int, *, labels: bool = True) -> Iterator[str]:
     counts = (
         f"{failed:,} failed, {warned:,} with warnings" if labels else f"{failed:,} with HIGH, {warned:,} with MEDIUM"
     )
-    doubts = sum(bool(report.unknown) for report in noted), len({path for path, _ in result.unread})
-    counts += f", {doubts[0]:,} unsettled" * bool(doubts[0]) + f"; {counted(doubts[1], 'file')} not wholly read" * bool(
-        doubts[1]
-    )
+    if unsettled := sum(bool(report.unknown) for report in noted):
+        counts += f", {unsettled:,} unsettled"
+    if unread := {path for path, _ in result.unread}:
+        counts += f"; {counted(len(unread), 'file')} not wholly read"
     yield styled(f"{counted(len(reports), 'run')}: {counts}.", bold=True)
     if failed and labels and all(report.path for report in noted):
         yield "`footfall init` writes tests that catch the failures."

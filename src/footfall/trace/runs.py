@@ -122,7 +122,7 @@ def trace_of(run: Run, *, content: bool = True) -> Trace:
             _fill(step, span.whole(), parent)
     models = [span for span in run.steps if span.kind == LLM]
     billed = [span for span in spans if span.billed]
-    metadata = {
+    metadata: dict[str, Any] = {
         "framework": facts.source or run.steps[0].service,
         "model": models[0].model if models else None,
         "agent_name": facts.agent,
