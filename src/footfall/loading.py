@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from footfall.analysis.view import View
 from footfall.config import Config, StrPath
-from footfall.errors import InputError
 from footfall.formats import Audit, discover
 from footfall.formats.native import decode_batch, encode_batch
 from footfall.formats.outcomes import Files, Gradable, Outcomes
@@ -62,7 +61,7 @@ def load(
     facts += derive_all(decode_batch(encode_batch(list(spans))), settings.tools)
     runs = assemble(facts)
     if paths and not any(run.steps for run in runs):
-        raise InputError(_why_no_steps(audit), ", ".join(map(str, paths[:3])) + ", …" * (len(paths) > 3))
+        raise audit.refusal(_why_no_steps(audit), paths)
     if grader:
         runs = _graded(runs, grader, audit)
     parts = even_parts(np.array([len(run.steps) for run in runs], np.int64), SEGMENT_STEPS)
@@ -83,8 +82,7 @@ def _graded(runs: list[Run], grader: Outcomes, audit: Audit) -> list[Run]:
 
 
 def _why_no_steps(audit: Audit) -> str:
-    counts = (
+    return (
         f"no model call, tool call or agent step was found (logs read: {audit.files}, other files: "
         f"{audit.passed_over}, records: {audit.records}, skipped: {audit.skipped}, spans: {audit.spans})"
     )
-    return "\n  ".join([counts, *(str(InputError(note.cause, note.path, note.line)) for note in audit.notes[:10])])

@@ -1,3 +1,6 @@
+import gzip
+import json
+
 import pytest
 from formats.documents import heard, listed, only_run, result, save
 from formats.logs import calls, load, notes, steps, write
@@ -144,3 +147,9 @@ def test_reruns_may_take_turns_in_one_log_of_requests(tmp_path):
 def test_a_conversation_that_goes_on_much_later_in_its_file_is_one_run(tmp_path, monkeypatch):
     monkeypatch.setattr(message_lists, "_HELD_BYTES", 0)
     assert only_run(write(tmp_path / "log.jsonl", [CHAT[:2], CHAT])).steps == 3
+
+
+def test_the_conversations_before_a_file_breaks_off_are_read(tmp_path):
+    line = json.dumps([ASK | {"content": "x" * 200_000}, DONE]).encode() + b"\n"
+    (tmp_path / "chats.jsonl.gz").write_bytes(gzip.compress(line * 4)[:-20])
+    assert listed(tmp_path).total == 3

@@ -116,3 +116,7 @@ def test_real_runs_cost_what_their_logs_say(corpus):
     for path in (corpus / "mini-swe-agent").glob("*/*.traj.json"):
         stated = json.loads(path.read_bytes())["info"]["model_stats"]["instance_cost"]
         assert only_run(path).cost_usd == pytest.approx(stated)
+
+
+def test_a_number_that_is_written_as_text_is_read(tmp_path):
+    assert only_run(trajectory(tmp_path, written("make"), cost="0.5")).cost_usd == 0.5

@@ -87,7 +87,7 @@ def test_a_codex_sub_agent_read_alone_is_part_of_a_codex_run(tmp_path, source, n
 
 @pytest.fixture
 def in_workers(monkeypatch):
-    """After it is called, every file is a task for a worker process. Returns the tasks that workers were given."""
+    """After it is called, every file or excerpt is a task for a worker process. Returns those tasks."""
 
     def switch():
         given, real = [], parallel.in_workers
@@ -123,4 +123,4 @@ def test_a_workers_error_keeps_its_file_and_line(tmp_path, in_workers):
     tasks = in_workers()
     with pytest.raises(footfall.InputError, match="unrecognised") as refusal:
         footfall.load(write(tmp_path / "good.jsonl", sample_sessions()), bad)
-    assert (refusal.value.path, refusal.value.line, len(tasks)) == (str(bad), 2, 2)
+    assert (refusal.value.path, refusal.value.line, tasks[-1][0].path) == (str(bad), 2, str(bad))

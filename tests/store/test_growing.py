@@ -6,7 +6,8 @@ from formats import test_atif as atif
 from formats import test_mini_swe_agent as mini
 from formats import test_swe_agent as swe
 from formats.documents import save
-from formats.logs import write
+from formats.logs import CHILD, THREAD, Codex, write
+from formats.test_codex import spawned_by
 from formats.test_message_lists import ASK, CHAT, DONE, LONG_ID, answer, asks
 from store.harness import on_disk, run_ids, spans_in
 from store.test_import import assert_same, imported
@@ -162,3 +163,13 @@ def test_the_next_import_finishes_what_a_crash_left(history, path, monkeypatch):
         history.import_files(save(path, CHAT[:3]))
     imported(history, save(path, CHAT))
     assert_same(history, path)
+
+
+def test_codex_sub_agents_move_to_their_root_when_their_parents_log_arrives(history, tmp_path):
+    for name in ("beef", "cafe"):
+        Codex(CHILD[:-4] + name, source=spawned_by(CHILD)).turn().call("a", cmd=name).save(tmp_path / "logs")
+    imported(history, tmp_path / "logs")
+    Codex(CHILD, source=spawned_by(THREAD)).turn().say("Done").save(tmp_path / "logs")
+    imported(history, tmp_path / "logs")
+    assert run_ids(history) == [THREAD]
+    assert_same(history, tmp_path / "logs")

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import msgspec
+
+from footfall.errors import InputError
 
 MAX_CAUSES = 20  # for each file; a cause can quote the input, so there could be one for every line
 OTHER_CAUSES = "other faults"
@@ -35,6 +39,11 @@ class Audit(msgspec.Struct):
             causes[cause].count += count
         else:
             self.notes.append(Note(path, line, cause, count))
+
+    def refusal(self, reason: str, paths: Sequence[object]) -> InputError:
+        """For paths that gave nothing, with the first faults that were met."""
+        faults = (str(InputError(note.cause, note.path, note.line)) for note in self.notes[:10])
+        return InputError("\n  ".join([reason, *faults]), ", ".join(map(str, paths[:3])) + ", …" * (len(paths) > 3))
 
     def merge(self, other: Audit) -> None:
         """Add the account of other files to this one."""

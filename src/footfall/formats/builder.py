@@ -14,7 +14,7 @@ from hashlib import sha256
 from pathlib import PureWindowsPath
 from typing import Any
 
-from footfall.formats.steps import Call, Reply, stretch
+from footfall.formats.steps import COST, Call, Reply, stretch
 from footfall.model import codec
 from footfall.model.span import DELTA, REWARD, RUN_TOTAL, SOURCE, TASK, TRIAL, UNTIMED, Span
 
@@ -76,7 +76,7 @@ class Session:
 
     def total(self, *, input: int | None = None, output: int | None = None, cost: float | None = None) -> None:
         """Record usage that the log gives only for the whole run. Leave out what the model calls already carry."""
-        own = {"gen_ai.usage.input_tokens": input, "gen_ai.usage.output_tokens": output, "llm.cost_usd": cost}
+        own = {"gen_ai.usage.input_tokens": input, "gen_ai.usage.output_tokens": output, COST: cost}
         if own := {key: value for key, value in own.items() if value is not None}:
             main = self.threads[0]
             kind = {"traceloop.span.kind": "workflow"}  # or its token counts would make it a model call

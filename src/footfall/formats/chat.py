@@ -17,11 +17,10 @@ from typing import Any
 import msgspec
 
 from footfall.formats.builder import ORPHAN_RESULT, Thread
-from footfall.formats.content import Block, text_of
+from footfall.formats.content import Block, Content, text_of
 from footfall.formats.steps import Call, Reply
 from footfall.model import codec
 
-Content = str | list[Block] | dict[str, Any] | None
 Settle = Callable[[Call, str, bool | None], None]  # given a call, its result and the log's error flag, ends the call
 
 _ROLES = {"user": "user", "human": "user", "system": "system", "developer": "system"}

@@ -26,7 +26,10 @@ class Block(msgspec.Struct, gc=False):
     is_error: bool | None = None
 
 
-def text_of(content: str | list[Block] | dict[str, Any] | None) -> str:
+Content = str | list[Block] | dict[str, Any] | None
+
+
+def text_of(content: Content) -> str:
     """Content as plain text. What is not text leaves a mark, such as `[image]`."""
     if isinstance(content, str):
         return content

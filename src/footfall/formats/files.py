@@ -1,13 +1,11 @@
-"""The one place that opens input: compression, standard input, and the cutting of bytes into JSON records."""
+"""The one place that opens input, and cuts its bytes into JSON records."""
 
 from __future__ import annotations
 
-import gzip
 import io
 import json
 import re
 import sys
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,9 +14,9 @@ from shutil import copyfileobj
 from typing import Any, NamedTuple, cast
 
 import msgspec
-import zstandard
 
 from footfall.errors import InputError
+from footfall.formats import compressed
 from footfall.formats.audit import Audit
 from footfall.formats.naming import Unsettled
 from footfall.model import codec
@@ -27,9 +25,8 @@ STDIN = "-"
 HALF_WRITTEN = "the last line is half written"
 HEAD_LINES = 1000  # how far into a file its format is looked for
 
-_BUFFER = 1 << 18
-_ENTRIES = 32
-_GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
+_LARGE, _ENTRIES = 1 << 18, 32
+_ZIP = b"PK\x03\x04"
 _GAP = re.compile(r"[\s\x00\ufeff]*")  # a crash leaves NULs, and joining files leaves byte-order marks
 _NAN = re.compile(rb"NaN(?=,?\r?\n)")  # no JSON string holds a line end, so this one is a number
 _check_syntax = msgspec.json.Decoder(msgspec.Raw).decode
@@ -55,15 +52,19 @@ class LogFile:
         self.path, self.audit = path, audit
         self.line = 0  # where the record in hand begins
         self.number = 0  # its place among the records: unlike the line, the same however the file was saved
-        self.unsettled: dict[str, Unsettled] = {}  # by trace id. A reader enters a run before it yields it, whole
+        self.unsettled: dict[str, Unsettled] = {}  # by trace id. A reader enters a run before it yields its spans
         self.binary = b"\0" in stream.peek(8)[:8] or stream.peek(8).startswith(b"SQLite")
         self.zipped = stream.peek(4).startswith(_ZIP)
         self.is_lines = False  # whether it is JSON Lines, once a record has been looked at
         if excerpt:
             stream.seek(excerpt.begin)
             self._rest = _lines(io.BytesIO(stream.read(excerpt.end - excerpt.begin)), excerpt.line)
+        elif self.zipped:  # its records have no line
+            from footfall.formats.inspect_ai import archive  # few files are, and zipfile is slow to import
+
+            self._rest = ((0, record + b"\n") for record in archive.records(stream))
         else:
-            self._rest = _members(stream) if self.zipped else iter(()) if self.binary else self._chunks(stream)
+            self._rest = iter(()) if self.binary else self._chunks(stream)
         self._head: list[tuple[int, bytes]] = []
 
     def head(self, decode: Callable[[bytes], Any] = codec.decode) -> Iterator[Any]:
@@ -166,22 +167,16 @@ def open_log(path: str, audit: Audit, excerpt: Excerpt | None = None) -> Iterato
     """Open a file, or standard input for `-`. Whatever stops it from being read is raised as InputError."""
     try:
         with ExitStack() as stack:
-            raw = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb", _BUFFER))
-            stream = cast(io.BufferedReader, raw)
-            magic = stream.peek(4)
-            if magic.startswith(_GZIP):
-                stream = io.BufferedReader(cast(io.RawIOBase, gzip.GzipFile(fileobj=stream)), _BUFFER)
-            elif magic.startswith(_ZSTD):
-                stream = io.BufferedReader(_Zstd(stream), _BUFFER)
-            yield LogFile(path, stream, audit, excerpt)
-    except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
+            raw = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb", compressed.BUFFER))
+            yield LogFile(path, compressed.decompressed(cast(io.BufferedReader, raw)), audit, excerpt)
+    except compressed.FAULTS as error:
         raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}", path) from None
 
 
 def cut_up(path: str, format: str, size: int) -> Iterator[Excerpt]:
-    """A JSON Lines file in excerpts of about this size. None, if it is compressed. Raises OSError."""
+    """A JSON Lines file in excerpts of about this size. There are none if it is compressed. Raises OSError."""
     with open(path, "rb") as file:
-        if file.peek(4).startswith((_GZIP, _ZSTD)):
+        if compressed.is_compressed(file):
             return
         begin, line = len(BOM_UTF8) if file.peek(3).startswith(BOM_UTF8) else 0, 1
         while data := file.read(size):
@@ -194,33 +189,9 @@ def _lines(stream: Iterable[bytes], first: int) -> Iterator[tuple[int, bytes]]:
     return ((number, line) for number, line in enumerate(stream, first) if not line.isspace())
 
 
-class _Zstd(io.RawIOBase):
-    """Decompresses zstd frames. The library's own stream reader takes a file cut short for a whole one."""
-
-    def __init__(self, stream: io.BufferedReader) -> None:
-        self._stream = stream
-        self._frame = zstandard.ZstdDecompressor().decompressobj()
-        self._ready = io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not (count := self._ready.readinto(buffer)):
-            data = self._frame.unused_data or self._stream.read(1 << 14)
-            if self._frame.eof:
-                if not data:
-                    break
-                self._frame = zstandard.ZstdDecompressor().decompressobj()
-            elif not data:
-                raise EOFError("the compressed file is cut short")
-            self._ready = io.BytesIO(self._frame.decompress(data))
-        return count
-
-
 def outline(data: bytes) -> Any:
     """Enough of a record to tell its format. Of a large one, only the first entries of each long list are decoded."""
-    if len(data) > _BUFFER:
+    if len(data) > _LARGE:
         with suppress(ValueError, RecursionError):
             top = _decode_top(data)
             return (
@@ -230,15 +201,7 @@ def outline(data: bytes) -> Any:
 
 
 def _first_entries(value: Any) -> Any:
-    return [outline(bytes(entry)) for entry in value[:_ENTRIES]] if type(value) is list else value
-
-
-def _members(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
-    """The records of an Inspect archive, which have no line."""
-    from footfall.formats.inspect_ai.archive import records
-
-    for record in records(stream, lambda data: _Zstd(cast(io.BufferedReader, io.BytesIO(data))).readall()):
-        yield 0, record + b"\n"
+    return [codec.decode(bytes(entry)) for entry in value[:_ENTRIES]] if type(value) is list else value
 
 
 def _opens_document(lines: list[bytes]) -> bool:

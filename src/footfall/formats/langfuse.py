@@ -10,6 +10,7 @@ import msgspec
 
 from footfall.formats.content import nanoseconds
 from footfall.formats.files import LogFile
+from footfall.formats.steps import COST
 from footfall.model import codec
 from footfall.model.caching import bucket_of
 from footfall.model.conventions import LLM, TOOL, kind_of, layout_of
@@ -208,7 +209,7 @@ def _set_request(seen: _Observation, metadata: dict[str, Any], attributes: dict[
 
 def _set_usage(seen: _Observation, attributes: dict[str, Any]) -> None:
     if cost := (seen.provided_cost_details or {}).get("total"):
-        attributes["llm.cost_usd"] = cost
+        attributes[COST] = cost
     if layout_of(tuple(attributes)).input_tokens:
         return  # the instrumentor's own counts, in a convention that says how to read them
     usage = seen.usage if not seen.usage_details and seen.usage and seen.usage.get("unit") in (None, "TOKENS") else None

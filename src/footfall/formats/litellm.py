@@ -5,9 +5,9 @@ from __future__ import annotations
 import msgspec
 
 from footfall.formats.builder import Session
-from footfall.formats.steps import Reply
+from footfall.formats.steps import COST, Reply
 
-_INPUT, _OUTPUT, _COST = "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens", "llm.cost_usd"
+_INPUT, _OUTPUT = "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"
 
 
 class _Details(msgspec.Struct, gc=False):
@@ -33,7 +33,7 @@ class Usage(msgspec.Struct, gc=False):
 def meter(reply: Reply, usage: Usage | None, *, cost: float | None = None) -> None:
     """LiteLLM writes zeros where it was told no counts, or knows no price."""
     if cost:
-        reply.span.attributes[_COST] = cost
+        reply.span.attributes[COST] = cost
     if usage is None or not (sent := usage.prompt_tokens or usage.input_tokens):
         return
     details = usage.prompt_tokens_details or usage.input_tokens_details
@@ -49,14 +49,14 @@ def reconcile(session: Session, replies: list[Reply], usage: Usage | None, cost:
     def rest(total: float | None, key: str) -> float:
         return max((total or 0) - float(sum(reply.span.attributes.get(key, 0) for reply in replies)), 0)
 
-    usage, unexplained = usage or Usage(), round(rest(cost, _COST), 10)
+    usage, unexplained = usage or Usage(), round(rest(cost, COST), 10)
     # A call with tokens and no cost would be priced from the table, on top of the total. So they share the total.
-    unpriced = [reply.span.attributes for reply in replies if reply.metered and _COST not in reply.span.attributes]
+    unpriced = [reply.span.attributes for reply in replies if reply.metered and COST not in reply.span.attributes]
     if unexplained and unpriced:
         tokens = [each[_INPUT] + each.get(_OUTPUT, 0) for each in unpriced]
         each_token, unexplained = unexplained / max(sum(tokens), 1), 0
         for attributes, count in zip(unpriced, tokens, strict=True):
-            attributes[_COST] = count * each_token
+            attributes[COST] = count * each_token
     session.total(
         input=int(rest(usage.prompt_tokens, _INPUT)) or None,
         output=int(rest(usage.completion_tokens, _OUTPUT)) or None,

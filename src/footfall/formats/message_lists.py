@@ -6,13 +6,14 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from hashlib import sha256
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 
 from footfall.formats.builder import Session, Thread
-from footfall.formats.chat import Chat, Content, Message
-from footfall.formats.content import text_of, verdict
+from footfall.formats.chat import Chat, Message
+from footfall.formats.content import Content, text_of, verdict
 from footfall.formats.entries import each_of, first_of
 from footfall.formats.files import LogFile
 from footfall.formats.naming import Unsettled
@@ -83,13 +84,16 @@ def recognises(record: Any) -> bool:
 def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:
     conversations = _Conversations(log)
     loose: list[Message] = []
-    for record in log.records(_decode):
-        for part in record:
+    try:
+        for part in chain.from_iterable(log.records(_decode)):
             if isinstance(part, Message):
                 loose.append(part)
             else:
                 conversations.add(part, list(each_of(log, part.messages or part.input, _decode_message)))
                 yield from conversations.release(_HELD_BYTES)
+    except Exception:  # what was read before a file broke off still counts
+        yield from conversations.release(0)
+        raise
     if loose:
         conversations.add(_Request(), loose)
     yield from conversations.release(0)

@@ -98,8 +98,8 @@ class _Document(msgspec.Struct):
     instance_id: str | int | None = None
 
 
-_decode = msgspec.json.Decoder(_Document).decode
-_decode_message = msgspec.json.Decoder(_Message).decode
+_decode = msgspec.json.Decoder(_Document, strict=False).decode
+_decode_message = msgspec.json.Decoder(_Message, strict=False).decode
 
 
 def recognises(record: Any) -> bool:

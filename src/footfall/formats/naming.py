@@ -1,4 +1,4 @@
-"""Run ids for logs that have none of their own."""
+"""The ids in logs, and run ids for logs that have none of their own."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 from footfall.model import codec
 
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+PLAIN_ID = re.compile(r"[\w-]{1,64}")  # an id from a log names a file only if it cannot lead to another folder
 _TRAJECTORY = re.compile(r"(.+)\.traj(?:\.json)?(?:\.gz|\.zst)?")
 
 
 class Unsettled(NamedTuple):
     """How a run's ids may change when its log grows. A store must know, or it would keep the run under both."""
 
-    renames: bool  # its id is a hash of its content. If not, only some of its spans may give way to others
+    renames: bool  # its own id may change, as a hash of its content does. If not, only its spans' ids may
     formerly: str | None = None  # its trace id in a store that was filled before ledgers had drafts
 
 

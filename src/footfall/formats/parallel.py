@@ -62,13 +62,13 @@ def _packed_facts(sources: Sequence[Source], rules: ToolRules) -> bytes:
         return b""
 
 
-def tasks_of(sources: Sequence[Source], task_bytes: int = _TASK_BYTES) -> Iterator[list[Source]]:
+def tasks_of(sources: Sequence[Source], *, scale: int = 1) -> Iterator[list[Source]]:
     task: list[Source] = []
     size = 0
     for source in sources:
         task.append(source)
         size += source.size
-        if size >= task_bytes:
+        if size >= scale * _TASK_BYTES:
             yield task
             task, size = [], 0
     if task:

@@ -6,7 +6,7 @@ from typing import Any
 
 from footfall.model.span import DECLINED, EXIT_CODE, INPUT_HOLDS_CACHE, REJECTED, UNFINISHED, Span
 
-RESULT = "gen_ai.tool.call.result"
+RESULT, COST = "gen_ai.tool.call.result", "llm.cost_usd"
 
 
 def stretch(span: Span, at: int | None) -> None:

@@ -32,7 +32,6 @@ from footfall.store.store import Store
 from footfall.store.withdrawal import withdraw
 
 _STREAMED_BYTES = 32 << 20  # a worker returns all of a task's batches at once, so it is not given more than this
-_TASK_BYTES = 8 << 20
 _INFLATION = 10
 
 
@@ -149,7 +148,7 @@ class Importer:
             some = [by_source[source] for source in task]
             return [Job(f, Ledger.of(b"" if f.key is None else catalog.source_digests(f.key))) for f in some]
 
-        tasks = list(tasks_of(list(by_source), _TASK_BYTES))
+        tasks = list(tasks_of(list(by_source), scale=4))  # each ends with a commit, which waits for the disk
         is_small = [sum(map(_weight, task)) < _STREAMED_BYTES and not any(s.piped for s in task) for task in tasks]
         small = list(compress(tasks, is_small))
         workers, weight = self.store.workers, sum(_weight(source) for task in small for source in task)
@@ -224,6 +223,4 @@ def _is_newer(part: Part, received_ns: int) -> bool:
 
 
 def nothing_found(report: Imported, paths: Sequence[str]) -> InputError:
-    faults = (str(InputError(note.cause, note.path, note.line)) for note in report.notes[:10])
-    reason = "\n  ".join([f"no log or span file was found (other files: {report.passed_over})", *faults])
-    return InputError(reason, ", ".join(paths[:3]) + ", …" * (len(paths) > 3))
+    return report.refusal(f"no log or span file was found (other files: {report.passed_over})", paths)

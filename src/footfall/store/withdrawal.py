@@ -21,12 +21,14 @@ from footfall.model.segment import Part
 from footfall.model.span import GRADE, Span
 from footfall.store import jobs, journal
 from footfall.store.catalog import Catalog, Change
-from footfall.store.drafts import Outgrown, pieces_of, unpacked
+from footfall.store.drafts import Heirs, Outgrown, pieces_of, unpacked
 from footfall.store.indexer import Indexer, stale
 from footfall.store.ledger import Ledger
 from footfall.store.store import Store
 from footfall.store.tombstones import tombstone
 from footfall.store.writing import Writer
+
+_Files = Mapping[int, tuple[Ledger, Outgrown]]  # by its key, the new ledger of each and what it has outgrown
 
 
 class _Superseded(NamedTuple):
@@ -36,13 +38,14 @@ class _Superseded(NamedTuple):
     grade: Span | None
 
 
-def withdraw(store: Store, files: Mapping[int, tuple[Ledger, Outgrown]], tenant: str) -> None:
-    """`files` has the new ledger of each, by its key. Their new spans must be in the store."""
-    going, grades = [], []
+def withdraw(store: Store, files: _Files, tenant: str) -> None:
+    """The new spans of the files must be in the store."""
+    going: list[Span] = []
+    grades = []
     with store.snapshot() as parts:
-        found = {tombstone("trace", tenant, each.trace_id): each for each in _superseded(parts, files, tenant)}
-        _spare_shared(store.catalog, files, found)
-        for trace_id, spans, heir, grade in found.values():
+        found = list(_superseded(parts, files, tenant))
+        _spare_shared(store.catalog, files, found, tenant)
+        for trace_id, spans, heir, grade in found:
             if spans and (run := _run_with(parts, heir, tenant)):
                 going += spans.values()
                 if grade and heir != trace_id:
@@ -56,14 +59,12 @@ def withdraw(store: Store, files: Mapping[int, tuple[Ledger, Outgrown]], tenant:
         _remove(store, going, tenant)
 
 
-def _superseded(
-    parts: Sequence[Part], files: Mapping[int, tuple[Ledger, Outgrown]], tenant: str
-) -> Iterator[_Superseded]:
+def _superseded(parts: Sequence[Part], files: _Files, tenant: str) -> Iterator[_Superseded]:
     outgrown = [each for _, each in files.values()]
-    givers = {digest: each for each in outgrown for digest in each.digests}
+    givers = {digest: each.heirs for each in outgrown for digest in each.digests}
     marks = [mark for each in outgrown for mark in each.marks or ()]
     sources = [source for each in outgrown if each.marks is None for source in each.sources]
-    traces: dict[str, dict[int, Span]] = defaultdict(dict)
+    given: dict[tuple[str, Heirs], dict[int, Span]] = defaultdict(dict)  # several files may share a trace
     grades = {}
     for part in parts:
         runs = part.segment.runs
@@ -75,21 +76,19 @@ def _superseded(
             if facts.grade:
                 grades[span.trace_id] = span
             elif (digest := key_of(encode_batch((span,))[1:-1])) in givers:
-                traces[span.trace_id][digest] = span
-    for trace_id, spans in traces.items():
-        heirs = givers[next(iter(spans))].heirs
+                given[span.trace_id, givers[digest]][digest] = span
+    for (trace_id, heirs), spans in given.items():
         if heir := heirs.of(tombstone("trace", tenant, trace_id), pieces_of(spans.values())):
             yield _Superseded(trace_id, spans, heir, grades.get(trace_id))
 
 
-def _spare_shared(
-    catalog: Catalog, files: Mapping[int, tuple[Ledger, Outgrown]], found: dict[int, _Superseded]
-) -> None:
+def _spare_shared(catalog: Catalog, files: _Files, found: Sequence[_Superseded], tenant: str) -> None:
     """A rerun in another file may have ended, or be waiting, just where this one was."""
-    holders = {digest: each.spans for each in found.values() for digest in each.spans}
+    holders = {digest: each.spans for each in found for digest in each.spans}
+    traces = {tombstone("trace", tenant, each.trace_id) for each in found}
     for key in catalog.source_stamps().keys() - {0, 1} if found else ():  # those two rows are no files
         ledger = files[key][0] if key in files else Ledger.of(catalog.source_digests(key))
-        given = [ledger.spans] if ledger.drafts is None else [old.digests for old in ledger.drafts if old.key in found]
+        given = [ledger.spans] if ledger.drafts is None else [old.digests for old in ledger.drafts if old.key in traces]
         for digest in holders.keys() & unpacked(b"".join(given)):
             holders[digest].pop(digest, None)
 

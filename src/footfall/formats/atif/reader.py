@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,14 +15,13 @@ from footfall.formats.claude_code.results import Results
 from footfall.formats.content import nanoseconds, text_of, verdict
 from footfall.formats.entries import documents, each_of, first_of, read_beside
 from footfall.formats.files import LogFile
-from footfall.formats.naming import Unsettled
-from footfall.formats.steps import Reply
+from footfall.formats.naming import UUID, Unsettled
+from footfall.formats.steps import COST, Reply
 from footfall.model import codec
 from footfall.model.span import Span
 
 NAME = "atif"
 MISSING_CONTINUATION = "the trajectory goes on in a file that is missing"
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MAX_DEPTH = 64
 
 
@@ -66,7 +64,7 @@ def _session(log: LogFile, trajectory: Trajectory, steps: list[Step]) -> Session
     # The file is rewritten as the agent works, so where the beginning tells reruns apart, only that is used.
     answer = next((place for place, step in enumerate(steps) if step.source == "agent"), 0)
     opening = [(step.timestamp, step.message) for step in steps[: answer + 1]]
-    content = opening if _UUID.search(name) or any(time for time, _ in opening) else steps
+    content = opening if UUID.search(name) or any(time for time, _ in opening) else steps
     session = Session(NAME, f"{name}-{codec.digest((trajectory.trajectory_id, trajectory.agent.name, content))[:8]}")
     log.unsettled[session.trace_id] = Unsettled(renames=content is steps)  # a sub-agent that comes late renumbers steps
     return session
@@ -211,7 +209,7 @@ class _Run:
         )
         self.metered |= used.prompt_tokens is not None or used.completion_tokens is not None
         if used.cost_usd:  # 0 stands for a model without a price
-            reply.span.attributes["llm.cost_usd"], self.priced = used.cost_usd, True
+            reply.span.attributes[COST], self.priced = used.cost_usd, True
 
     def _delegate(
         self, thread: Thread, reference: Reference, pool: dict[str, Trajectory], caller: str | None, depth: int

@@ -6,9 +6,7 @@ from typing import Any
 
 import msgspec
 
-from footfall.formats.content import Block
-
-Content = str | list[Block] | dict[str, Any] | None
+from footfall.formats.content import Content
 
 
 class Extra(msgspec.Struct, gc=False):
@@ -81,7 +79,6 @@ class Agent(msgspec.Struct):
 class Totals(msgspec.Struct):
     total_prompt_tokens: int | None = None
     total_completion_tokens: int | None = None
-    total_cached_tokens: int | None = None
     total_cost_usd: float | None = None
 
 

@@ -16,11 +16,10 @@ import msgspec
 from footfall.errors import InputError
 from footfall.formats.audit import Audit
 from footfall.formats.files import open_log
+from footfall.formats.naming import PLAIN_ID, UUID
 
 _ENDINGS = (".jsonl", ".jsonl.gz", ".jsonl.zst")
 _TRANSCRIPT = re.compile(r"agent-(.+)\.jsonl(?:\.gz|\.zst)?")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_PLAIN_ID = re.compile(r"[\w-]{1,64}")  # ids come from the log, and must not lead to another folder
 
 
 class Meta(msgspec.Struct, rename="camel"):
@@ -41,7 +40,7 @@ def session_id(path: Path) -> str:
 def filed_under(path: Path) -> str | None:
     """The session of a file that still has the name, or lies in the folder, that Claude Code gave it."""
     name = session_id((agent_id(path) and _session_folder(path)) or path)
-    return name if _UUID.fullmatch(name) else None
+    return name if UUID.fullmatch(name) else None
 
 
 def session_file(path: Path, candidates: Container[str]) -> str | None:
@@ -63,7 +62,7 @@ class Transcripts:
         self.paths = _by_agent(sorted(folder.rglob("agent-*"))) | self.asked_for
 
     def has(self, agent: str) -> bool:
-        if agent not in self.paths and _PLAIN_ID.fullmatch(agent) and agent != agent_id(self._session):
+        if agent not in self.paths and PLAIN_ID.fullmatch(agent) and agent != agent_id(self._session):
             beside = (self._session.with_name(f"agent-{agent}{ending}") for ending in _ENDINGS)
             self.paths |= _by_agent(path for path in beside if path.is_file())
         return agent in self.paths

@@ -13,6 +13,7 @@ from footfall.formats.codex.records import Line, Payload, TokenInfo, Tokens
 from footfall.formats.codex.results import Results, output_text
 from footfall.formats.content import nanoseconds, text_of
 from footfall.formats.files import LogFile
+from footfall.formats.naming import Unsettled
 from footfall.formats.steps import Reply
 from footfall.model import codec
 from footfall.model.span import FOLDER, Span
@@ -39,6 +40,8 @@ def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:
         header = threads.Header(named)
     reader = _Reader(log, header)
     session = reader.session
+    if header.parent_thread_id and header.session_id in (None, header.id):  # its root shows once its parent's log does
+        log.unsettled[session.trace_id] = Unsettled(renames=True)
     for line in log.records(records.decode):
         reader.line(line)
         if len(session.done) > 64:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from footfall.formats.content import Block
+from footfall.formats.content import Block, Content
 
 CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call", "tool_search_call"})
 HOSTED_CALLS = frozenset({"web_search_call", "image_generation_call"})  # the provider runs these: no output follows
@@ -60,7 +60,7 @@ class Payload(msgspec.Struct, gc=False):
     cwd: Any = None
     # Items of the model's history.
     role: str | None = None
-    content: str | list[Block] | dict[str, Any] | None = None
+    content: Content = None
     summary: str | list[Block] | None = None
     name: str | None = None
     namespace: str | None = None
@@ -68,7 +68,7 @@ class Payload(msgspec.Struct, gc=False):
     arguments: Any = None
     input: Any = None
     action: Any = None
-    output: str | list[Block] | dict[str, Any] | None = None
+    output: Content = None
     status: Any = None
     # Events.
     info: TokenInfo | None = None

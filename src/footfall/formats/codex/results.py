@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from footfall.formats.builder import Session
 from footfall.formats.codex.records import Payload
-from footfall.formats.content import Block, text_of
+from footfall.formats.content import Block, Content, text_of
 from footfall.formats.steps import Call
 from footfall.model import codec
 
@@ -70,7 +70,7 @@ _decode_wrapped = msgspec.json.Decoder(_Wrapped).decode
 _decode_chunk = msgspec.json.Decoder(_Chunk).decode
 
 
-def output_text(output: str | list[Block] | dict[str, Any] | None) -> str:
+def output_text(output: Content) -> str:
     """A call's output as the model saw it, without image data."""
     if isinstance(output, dict) and isinstance(output.get("content"), str):
         output = output["content"]

@@ -15,9 +15,10 @@ from footfall.formats.audit import Audit
 from footfall.formats.codex.records import Line
 from footfall.formats.content import object_at
 from footfall.formats.files import LogFile, open_log
+from footfall.formats.naming import UUID
 
 _UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
-_ROLLOUT = re.compile(r"rollout-.*([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl(?:\.gz|\.zst)?")
+_ROLLOUT = re.compile(rf"rollout-.*({UUID.pattern})\.jsonl(?:\.gz|\.zst)?")
 _CALL_ID = re.compile(rb'"call_id":\s*"([\w-]+)"')
 _PAUSE_NS = 500_000_000  # copying history takes microseconds a record, and no model answers this fast
 

@@ -6,7 +6,6 @@ chats/<session id>/<sub-agent id>.jsonl
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,11 +18,10 @@ from footfall.formats.content import nanoseconds, spelled
 from footfall.formats.entries import documents, each_of, first_of
 from footfall.formats.files import LogFile, open_log
 from footfall.formats.gemini_cli.results import settle
-from footfall.formats.naming import Unsettled
+from footfall.formats.naming import PLAIN_ID, Unsettled
 from footfall.model.span import Span
 
 NAME = "gemini-cli"
-_PLAIN_ID = re.compile(r"[\w-]{1,64}")  # ids come from the log, and must not lead to another folder
 
 
 class _Response(msgspec.Struct, gc=False):
@@ -132,7 +130,7 @@ def _read_sub_agents(log: LogFile, session: Session, folder: Path, messages: lis
     for agent in dict.fromkeys(call.agent_id for message in messages for call in message.tool_calls or ()):
         if agent is not None:
             path = folder / session.id / f"{agent}.jsonl"
-            if not (_PLAIN_ID.fullmatch(agent) and _PLAIN_ID.fullmatch(session.id) and path.is_file()):
+            if not (PLAIN_ID.fullmatch(agent) and PLAIN_ID.fullmatch(session.id) and path.is_file()):
                 log.note(MISSING_TRANSCRIPT)
                 continue
             try:

@@ -12,23 +12,22 @@ from typing import Any
 
 import msgspec
 
+from footfall.formats.compressed import from_zstd
 from footfall.model import codec
-
-Unpack = Callable[[bytes], bytes]
 
 _ZSTD = 93  # the zip method, which the standard library knows from Python 3.14
 _HEADERS = ("header.json", "_journal/start.json")  # the first is written only when the evaluation ends
 _SAMPLE = re.compile(r"(samples/.*_epoch_\d+)(?:\.json|/sample\.json|/(events|messages|attachments)/(\d+)\.json)", re.S)
 
 
-def records(stream: io.BufferedReader, unpack_zstd: Unpack) -> Iterator[bytes]:
+def records(stream: io.BufferedReader) -> Iterator[bytes]:
     """The header and then each sample, as JSON. Nothing, for any other zip archive. Raises OSError."""
     try:
         with zipfile.ZipFile(stream if stream.seekable() else io.BytesIO(stream.read())) as archive:
             members = {info.filename: info for info in archive.infolist()}  # a sample that ran again is appended
 
             def member(name: str) -> bytes:
-                return _read(archive, members[name], unpack_zstd)
+                return _read(archive, members[name])
 
             if header := next((name for name in _HEADERS if name in members), None):
                 yield member(header)
@@ -41,13 +40,13 @@ def records(stream: io.BufferedReader, unpack_zstd: Unpack) -> Iterator[bytes]:
         raise OSError(f"a damaged or unfinished zip archive ({error})") from None
 
 
-def _read(archive: zipfile.ZipFile, info: zipfile.ZipInfo, unpack_zstd: Unpack) -> bytes:
+def _read(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
     if info.compress_type != _ZSTD:
         return archive.read(info)
     packed = copy(info)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
     del packed.CRC  # it is of the unpacked bytes
-    data = unpack_zstd(archive.read(packed))
+    data = from_zstd(archive.read(packed))
     if zlib.crc32(data) != info.CRC:
         raise zipfile.BadZipFile(f"bad checksum for {info.filename!r}")
     return data

@@ -57,7 +57,6 @@ class Usage(msgspec.Struct, gc=False):
 
 class Choice(msgspec.Struct, gc=False):
     message: Message
-    stop_reason: str | None = None
 
 
 class Output(msgspec.Struct, gc=False):

@@ -9,7 +9,7 @@ import msgspec
 from footfall.formats.builder import Thread
 from footfall.formats.content import nanoseconds
 from footfall.formats.inspect_ai.records import Content, Fault, Message, ModelEvent, ToolCall, ToolEvent, Usage
-from footfall.formats.steps import Call, Reply, stretch
+from footfall.formats.steps import COST, Call, Reply, stretch
 from footfall.model import codec
 from footfall.model.span import INPUT_HOLDS_CACHE, STATUS_DESCRIPTION, UNFINISHED, Span
 
@@ -148,4 +148,4 @@ def _meter(reply: Reply, usage: Usage, *, is_replayed: bool) -> None:
         beyond = (usage.total_tokens or 0) - sent - (usage.output_tokens or 0)
         attributes[INPUT_HOLDS_CACHE] = cached <= sent and beyond in (0, usage.reasoning_tokens) and beyond != cached
     if is_replayed or usage.total_cost is not None:
-        attributes["llm.cost_usd"] = 0 if is_replayed else usage.total_cost  # an answer from Inspect's cache is free
+        attributes[COST] = 0 if is_replayed else usage.total_cost  # an answer from Inspect's cache is free

@@ -103,8 +103,7 @@ class ClassicRun(Run):
         if kind == "system":
             self.thread.session.describe(version=args.get("openhands_version"), folder=None)
             self.thread.hear("system", text, self.at)
-            if args.get("tools"):
-                self.offer(args["tools"])
+            self.thread.offer(args.get("tools"))
         elif kind == "condensation":
             self.condense(args.get("summary"))
         elif kind == "message" and (action.source == "user" or (action.source is None and not self.replies)):

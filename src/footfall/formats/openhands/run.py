@@ -51,9 +51,6 @@ class Run(ABC):
         self.thread.begin_turn(key, self.at)
         self.thread.hear("user", text, self.at)
 
-    def offer(self, definitions: list[Any]) -> None:
-        self.thread.request["gen_ai.tool.definitions"] = codec.encode(definitions).decode()
-
     def reply(self, key: str, response_id: str | None) -> Reply:
         reply = self.thread.reply(key, self.at, since=self._since)
         self.replies.append((response_id, reply))

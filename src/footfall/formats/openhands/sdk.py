@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from footfall.formats.builder import Thread
-from footfall.formats.chat import Content, Message, ToolCall
-from footfall.formats.content import Block, nanoseconds, text_of
+from footfall.formats.chat import Message, ToolCall
+from footfall.formats.content import Block, Content, nanoseconds, text_of
 from footfall.formats.openhands.run import Metrics, Run
 from footfall.model import codec
 
@@ -115,8 +115,8 @@ class SdkRun(Run):
     def _instruct(self, event: _Event) -> None:
         self.thread.hear("system", text_of([*filter(None, (event.system_prompt, event.dynamic_context))]), self.at)
         definitions = [*map(_definition, event.tools)]
-        if definitions and None not in definitions:
-            self.offer(definitions)
+        if None not in definitions:
+            self.thread.offer(definitions)
 
     def _message(self, event: _Event, message: Message, key: str) -> None:
         text = text_of(message.content)

@@ -55,7 +55,7 @@ class _Document(_Attempt):
     attempts: list[_Attempt] = []  # of an agent that retries; the top level then repeats the best one
 
 
-_decode = msgspec.json.Decoder(_Document).decode
+_decode = msgspec.json.Decoder(_Document, strict=False).decode
 
 
 def recognises(record: Any) -> bool:

@@ -13,6 +13,7 @@ from footfall.formats.chat import Chat, Message, ToolCall
 from footfall.formats.content import nanoseconds, text_of, verdict
 from footfall.formats.entries import documents, each_of, first_of, read_beside
 from footfall.formats.files import LogFile
+from footfall.formats.steps import COST
 from footfall.model.span import Span
 
 NAME = "tau2-bench"
@@ -146,7 +147,7 @@ def _run(log: LogFile, simulation: _Simulation, info: _Info) -> Iterator[Span]:
             if used := message.usage:
                 reply.meter(input=used.prompt_tokens, output=used.completion_tokens, cache_read=None, cache_write=None)
             if message.cost:  # 0 stands for a model without a price
-                reply.span.attributes["llm.cost_usd"], priced = message.cost, True
+                reply.span.attributes[COST], priced = message.cost, True
         before = at
     if chat.latest is None:
         thread.crash(simulation.termination_reason, before)

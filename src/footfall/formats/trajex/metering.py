@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from footfall.formats.builder import Session
-from footfall.formats.steps import Reply
+from footfall.formats.steps import COST, Reply
 from footfall.formats.trajex.records import Step, name_in, usage_of
 from footfall.model.conventions import REQUESTED, amount
 from footfall.model.span import INPUT_HOLDS_CACHE
@@ -26,7 +26,7 @@ def describe(reply: Reply, about: dict[str, Any]) -> None:
         if cached := (read or 0) + (written or 0):
             attributes[INPUT_HOLDS_CACHE] = cached <= (sent or 0)  # as the format has it, wherever that can be so
     if (cost := cost_of(about)) is not None:
-        attributes["llm.cost_usd"] = cost
+        attributes[COST] = cost
     if model := name_in(about, "model"):
         attributes[REQUESTED + "model"] = model
     if provider := name_in(about, "provider"):
