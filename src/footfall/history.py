@@ -14,6 +14,7 @@ from footfall.analysis.events.verbs import EventVerbs
 from footfall.analysis.mining.results import DEFAULT_SAMPLE, Patterns
 from footfall.analysis.opened import OpenRun
 from footfall.analysis.radar.results import Changes
+from footfall.analysis.runs import RunPage
 from footfall.analysis.scope import Filters, Scope
 from footfall.analysis.times import Time
 from footfall.analysis.trend import Trend, trend
@@ -165,7 +166,7 @@ class History(EventVerbs):
         with self.view() as view:
             return runs.list_runs(view, Scope.of(filters, view.now_ns), limit)
 
-    def run_page(self, *, limit: int = 50, **filters: Unpack[Filters]) -> runs.RunPage:
+    def run_page(self, *, limit: int = 50, **filters: Unpack[Filters]) -> RunPage:
         """The newest runs, each with its strip. It is quicker than `runs` on a large store, having no totals."""
         with self.view() as view:
             return runs.run_page(view, Scope.of(filters, view.now_ns), limit)
