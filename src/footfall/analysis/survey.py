@@ -133,6 +133,8 @@ class Survey:
                 runs, asked = _unsettled(selection, found), [programs[at] for at in due]
                 for at, row in zip(due, segment.near(_scan, masks, runs, asked, most), strict=True):
                     np.copyto(found[at], row, where=(row != _UNSETTLED) & (found[at] == _UNSETTLED))
+            if len(programs) > 1:  # the masks of many queries are large, and few parts will have a run to describe
+                masks = Masks(masks.values)
             return selection, masks, found, np.flatnonzero(_unsettled(selection, found))
 
         surveyed = in_threads(survey, view.parts[::-1], (part.segment for part in view.parts))[::-1]
