@@ -29,7 +29,7 @@ from footfall.tql.matching.program import program_of
 from footfall.tql.matching.values import Values
 from footfall.tql.syntax import Atom, Query
 from footfall.trace import Trace
-from footfall.trace.spans import spans_of
+from footfall.trace.spans import records_of, spans_of
 
 _THE_RUN = np.ones(1, np.bool_)
 
@@ -61,11 +61,11 @@ class Indexed:
 
     def __init__(self, trace: Trace) -> None:
         rules = folder_rules()
-        spans, places = spans_of(trace)
+        run, spans, places = spans_of(*records_of(trace))
         facts = derive_all(spans, rules)
         if any(span.underived for span in facts):
             raise CannotTell("a step of the trace cannot be read")
-        self.run = assemble_run("", "", facts)
+        self.run = assemble_run("", run, facts)
         self.trace, self.segment = trace, Segment.of([self.run], rules)
         self.places = [places[step.span_id] for step in self.run.steps]
         self.masks = Masks(Values(self.segment, Prices(), Deadline(DEFAULT_DEADLINE_MS)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -21,10 +21,17 @@ if TYPE_CHECKING:
 _Records = tuple[records.Trace, list[records.Step]]
 
 
-def spans_of(trace: Trace) -> tuple[list[Span], dict[str, int]]:
-    """The spans, and by span id the place in `trace.steps` of the step that began each."""
-    reader = Reader(*records_of(trace))
-    return list(reader.spans()), reader.places
+class Spans(NamedTuple):
+    run: str
+    spans: list[Span]
+    places: dict[str, int]  # by span id, the place in the trace of the step that began it
+
+
+def spans_of(trace: records.Trace, steps: list[records.Step]) -> Spans:
+    reader = Reader(trace, steps)
+    spans = list(reader.spans())
+    reader.session.threads.clear()  # they refer back to the session, and collecting that cycle is a tenth of a scan
+    return Spans(reader.session.id, spans, reader.places)
 
 
 def imported_id(data: dict[str, Any]) -> str | None:

@@ -80,9 +80,9 @@ class Trace:
 
     def to_spans(self) -> list[Span]:
         """The spans that reading the saved trace would give."""
-        from footfall.trace.spans import spans_of
+        from footfall.trace.spans import records_of, spans_of
 
-        return spans_of(self)[0]
+        return spans_of(*records_of(self)).spans
 
     def send(
         self, target: Stored | StrPath | None = None, *, token: str | None = None, timeout_seconds: float = 30

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from footfall.analysis.detectors import Detector
 from footfall.config import Config
 from footfall.formats.trajex import records
-from footfall.formats.trajex.reader import Reader
 from footfall.model.assembly import Run, assemble_run
 from footfall.model.bits import Flags
 from footfall.model.facts import derive_all
@@ -28,6 +27,7 @@ from footfall.testing.scanning.queries import Queries
 from footfall.testing.scanning.reports import LEVELS, ScanReport
 from footfall.testing.scanning.schema import AnySchema, Schema
 from footfall.trace import Trace
+from footfall.trace.spans import spans_of
 
 _AT_ONCE = 32  # traces
 _PROMPT = 200  # characters that a report keeps
@@ -91,13 +91,12 @@ class Scanner(NamedTuple):
 
 
 def _assembled(traces: Sequence[_Given], rules: ToolRules) -> Iterator[tuple[Run, dict[str, int]]]:
-    """Each with `Reader.places`. Several go through each stage together, which is quicker, as in `derive_all`."""
+    """Each with `Spans.places`. Several go through each stage together, which is quicker, as in `derive_all`."""
     for some in batched(traces, _AT_ONCE, strict=False):
-        readers = [Reader(trace, steps) for _, trace, steps in some]
-        spans = [list(reader.spans()) for reader in readers]
-        facts = iter(derive_all(chain.from_iterable(spans), rules))
-        for reader, own in zip(readers, spans, strict=True):
-            yield assemble_run("", reader.session.id, list(islice(facts, len(own)))), reader.places
+        read = [spans_of(trace, steps) for _, trace, steps in some]
+        facts = iter(derive_all(chain.from_iterable(each.spans for each in read), rules))
+        for run, spans, places in read:
+            yield assemble_run("", run, list(islice(facts, len(spans)))), places
 
 
 def report_of(path: str | None, trace: records.Trace, steps: Sequence[records.Step], run: str) -> ScanReport:
