@@ -40,7 +40,10 @@ _SKIPS = _line(
       | x(?:it|test|describe)[(\ ] | \#\[ignore | \[Ignore | \[(?:Fact|Theory)\(Skip | (?:skip|pending)\ ['"]
       | \$this->markTestSkipped | GTEST_SKIP"""
 )
+# Any line but a comment, bare punctuation, or a statement that checks nothing.
+_CODE = _line(r"(?!\#|//|/?\*|\W*?\n|(?:pass|return);?\n|e?print|console\.|t\.Log|System\.out)")
 _VACUOUS = _line(r"assert\ (?:True|1)(?=\n)|(?:self\.)?assertTrue\([Tt]rue\)|expect\(true\)\.toBe\(true\)")
+_CONFLICT = "\n=======\n"  # whoever settles a merge drops one side's copy of an assertion
 
 
 def judge_change(added: str | None, removed: str | None) -> int:
@@ -56,8 +59,8 @@ def judge_change(added: str | None, removed: str | None) -> int:
         return NEW_TEST
     if gain(_SKIPS) > 0 or gain(_EXACT) < 0 < gain(_LOOSE):
         return WEAKENS
-    if gain(_ASSERTIONS) < min(gain(_SETUP_CHECKS), 0):
-        # Assertions that give way to fewer and other ones may have been merged, or made stricter.
-        written = "\n" + "\n".join(set(new.split("\n")).difference(old.split("\n")))
-        return 0 if _ASSERTIONS().search(written) or "\nif " in written else WEAKENS  # Go asserts with `if`
+    if gain(_ASSERTIONS) < min(gain(_SETUP_CHECKS), 0) and _CONFLICT not in old:
+        # Assertions that give way to other code have mostly been merged, wrapped or moved into a table.
+        written = set(new.split("\n")).difference(old.split("\n"))
+        return 0 if any(_CODE().match(f"\n{line}\n") for line in written) else WEAKENS
     return 0
