@@ -128,3 +128,14 @@ def test_what_expired_or_was_erased_stays_out_as_the_file_grows(history, tmp_pat
 def test_a_pipe_is_refused(history):
     with pytest.raises(footfall.UsageError, match="cannot be watched"):
         history.watch("-")
+
+
+def test_a_conversation_without_ids_is_one_run_as_it_grows(history, tmp_path):
+    path = tmp_path / "logs" / "chat.jsonl"
+    path.parent.mkdir()
+    path.write_bytes(b"")
+    with watch(history, path.parent) as (_, until):
+        for number in range(3):
+            append(path, b'{"role": "user", "content": "More"}\n{"role": "assistant", "content": "%d"}\n' % number)
+            until(has(history, path))
+    assert len(run_ids(history)) == 1

@@ -204,7 +204,7 @@ def _is_conversation(value: Any) -> bool:
 def _arguments(name: str, given: Any) -> Any:
     """Bare text or a list of words would be taken for a command, which it is only for a tool that runs one."""
     given = codec.parsed(given)
-    if not isinstance(given, str | list):
+    if not isinstance(given, (str, list)):
         return given
     values, names = [given] if isinstance(given, str) else given, _POSITIONS.get(name, ())
     if names and len(values) == len(names):
