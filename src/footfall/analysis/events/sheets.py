@@ -49,15 +49,16 @@ class Shapes(NamedTuple):
 
 
 def _shapes_of(columns: dict[str, Coded], size: int) -> Shapes:
-    codes: NDArray[Any] = np.zeros(size, np.int64)
+    codes: NDArray[Any] = np.zeros(size, np.uint8)
+    distinct = codes[:1]
     for coded in columns.values():
-        keys = codes * coded.size + coded.codes
+        keys = codes.astype(np.min_scalar_type(len(distinct) * coded.size)) * coded.size + coded.codes
         distinct = np.sort(pl.Series(keys).unique().to_numpy())
-        codes = np.searchsorted(distinct, keys)
+        codes = np.searchsorted(distinct, keys).astype(np.min_scalar_type(len(distinct)))
     examples = np.zeros(len(distinct), np.int64)
     examples[codes] = np.arange(size)
     values = pl.DataFrame({name: coded.gather(examples) for name, coded in columns.items()})
-    return Shapes(codes.astype(np.min_scalar_type(len(distinct))), values)
+    return Shapes(codes, values)
 
 
 class Sheet(Masks):
