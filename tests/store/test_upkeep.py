@@ -15,7 +15,7 @@ import footfall
 from footfall.errors import StoreError
 from footfall.model import facts
 from footfall.model.span import SOURCE, UNTIMED
-from footfall.store import catalog, layout, snapshots, store, workers
+from footfall.store import catalog, layout, snapshots, store, workers, writing
 from footfall.store.catalog import Change
 from footfall.store.writing import Writer
 
@@ -211,3 +211,14 @@ def test_a_result_that_the_conversation_repeats_is_stored_about_once(history):
     add_packs(history, spans := run("r", *steps))
     assert history.store.state().entries[0].files[layout.PAYLOADS][0] < 1.3 * 20 * 5000
     assert_holds(history, spans)
+
+
+@pytest.mark.embedded
+def test_merging_and_erasing_compress_only_the_blocks_that_change(history, monkeypatch):
+    runs = [run(f"r{number}", bash("cat", os.urandom(600_000).hex() * 2)) for number in range(4)]
+    add_packs(history, runs[0] + runs[1], runs[2] + runs[3])
+    monkeypatch.setattr(writing, "compressed", None)
+    history.store.compact(thoroughly=True)
+    history.erase(run="r1")
+    assert (history.status().segments, history.verify().ok) == (1, True)
+    assert_holds(history, runs[0] + runs[2] + runs[3])

@@ -290,7 +290,7 @@ class Catalog:
     def source_stamps(self) -> dict[int, int]:
         """For each file that was imported, by a hash of its path, its stamp (see `ledger`)."""
         with self.database.reading() as sql:
-            return dict(sql.execute("SELECT key, stamp FROM sources"))
+            return dict(sql.execute(f"SELECT key, stamp FROM sources WHERE key NOT IN ({_EXPIRY}, {_IDENTITY})"))
 
     def source_digests(self, key: int) -> bytes:
         with self.database.reading() as sql:

@@ -125,6 +125,10 @@ class Indexer:
         futures = [self._submit(jobs.cut, entry.position, entry, runs, covered_by) for entry, runs in pairs]
         return Change(put=[entry for future in futures for entry in future.result()], drop=[pair[0] for pair in pairs])
 
+    def cut(self, holders: Sequence[tuple[Pack, Rows]], covered_by: Tombstones | None) -> None:
+        """Remove some runs; or, given tombstones, what those cover of them."""
+        self._commit(self._cut(holders, covered_by))
+
     def erase(self) -> None:
         """Carry out the erasures that were asked for. What was acknowledged before them is indexed first."""
         state = self._catalog.state()
@@ -144,7 +148,7 @@ class Indexer:
             return
         if holders := list(erasure.expired(self._store.snapshots.splits(self._state), cutoff_ns)):
             self._catalog.note_expiry(cutoff_ns)
-            self._commit(self._cut(holders, None))
+            self.cut(holders, None)
 
     def merge(self, fan_in: int) -> bool:
         """Do a few merges. False if none pays."""

@@ -11,9 +11,9 @@ from footfall.formats.native import decode_batch
 from footfall.model import payload
 from footfall.model.assembly import assemble
 from footfall.model.bits import Rows
-from footfall.model.facts import Facts, derive
+from footfall.model.facts import Facts, derive_all
 from footfall.model.offsets import even_parts
-from footfall.model.span import UnusualSpan
+from footfall.model.span import Span, UnusualSpan
 from footfall.store import journal
 from footfall.store.address import Address
 from footfall.store.bundles import Bundle
@@ -57,16 +57,20 @@ def cut(writer: Writer, position: int, entry: Entry, runs: Rows, tombstones: Tom
 def rederive(writer: Writer, position: int, entry: Entry) -> list[Entry]:
     """A pack made anew from its spans alone."""
 
-    def again(stored: Facts) -> Facts:
+    def as_sent(stored: Facts) -> Span:
         span = payload.restore(stored.whole())
         if isinstance(span, UnusualSpan) and span.sent:  # only the text as sent still has a NaN
             (span,) = decode_batch(b"[%b]" % span.sent)
             span.tenant = stored.tenant
-        facts = derive(span, writer.rules)
-        facts.received = stored.received
-        return facts
+        return span
+
+    def again(stored: Sequence[Facts]) -> list[Facts]:
+        derived = derive_all(map(as_sent, stored), writer.rules)
+        for facts, old in zip(derived, stored, strict=True):
+            facts.received = old.received
+        return derived
 
     pack, runs = Pack(writer.folder, entry), np.flatnonzero(live_runs(entry))
     parts = even_parts(np.diff(pack.offsets)[runs], min(TASK_SPANS, TASK_BYTES * entry.spans / entry.size))
-    contents = (Content.of(assemble(list(map(again, pack.spans_of(runs[part]))))) for part in parts)
+    contents = (Content.of(assemble(again(pack.spans_of(runs[part])))) for part in parts)
     return [new for content in contents for new in writer.write([content], position)]

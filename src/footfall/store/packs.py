@@ -29,7 +29,7 @@ from footfall.store.folder import Folder, failing_as
 from footfall.store.frames import decompressed
 from footfall.store.layout import Cells
 from footfall.store.stubs import Stub
-from footfall.store.writing import Content
+from footfall.store.writing import Block, Content
 
 
 def reading(what: str) -> AbstractContextManager[None]:
@@ -90,13 +90,23 @@ class Pack:
         begin, end = self._blocks[1][frame : frame + 2].tolist()
         return self.folder.read(self.entry.name + layout.PAYLOADS, begin, end - begin)
 
-    def _block(self, block: int, columns: Sequence[str] = payload.COLUMNS) -> Cells:
+    def _encoded(self, block: int, columns: Sequence[str]) -> Iterator[bytes]:
         outputs = cache(lambda: decompressed(self._frame(block, "output"), bytes))  # the inputs may need them too
+        return (outputs() if each == "output" else decompressed(self._frame(block, each), outputs) for each in columns)
+
+    def _block(self, block: int, columns: Sequence[str] = payload.COLUMNS) -> Cells:
         with reading(self.entry.name + layout.PAYLOADS):
-            data = (
-                outputs() if each == "output" else decompressed(self._frame(block, each), outputs) for each in columns
-            )
-            return tuple(map(msgspec.msgpack.decode, data))
+            return tuple(map(msgspec.msgpack.decode, self._encoded(block, columns)))
+
+    def _copied(self, block: int, places: Rows) -> Cells | Block:
+        """A block that loses no row, and is not small, keeps its frames. Decompressing checks them."""
+        if len(places) == self._block_rows[block + 1] - self._block_rows[block]:
+            with reading(self.entry.name + layout.PAYLOADS):
+                size = sum(map(len, self._encoded(block, payload.COLUMNS)))
+            whole = Block(len(places), size, [self._frame(block, each) for each in payload.COLUMNS])
+            if not whole.is_small:
+                return whole
+        return tuple(list(map(column.__getitem__, places.tolist())) for column in self._block(block))
 
     def payload_at(self, row: int) -> tuple[Any, Any, Any]:
         block = bisect_right(self._block_rows, row) - 1
@@ -154,12 +164,11 @@ class Pack:
         """Some runs as they are, for another pack."""
         kept = np.repeat(runs, np.diff(self.offsets))
 
-        def cells() -> Iterator[Cells]:
-            for block, places in split_by(self._blocks[0], np.flatnonzero(kept)):
-                yield tuple(list(map(column.__getitem__, places.tolist())) for column in self._block(block))
+        def payloads() -> Iterator[Cells | Block]:
+            yield from starmap(self._copied, split_by(self._blocks[0], np.flatnonzero(kept)))
 
         spans = scan([self], layout.SPANS)
         if not runs.all():
             left_out = pl.Series(np.flatnonzero(~kept), dtype=pl.get_index_type()).implode()
             spans = spans.with_row_index("#").filter(~pl.col("#").is_in(left_out)).drop("#")
-        return Content(self.frame(layout.RUNS).filter(runs), spans, cells())
+        return Content(self.frame(layout.RUNS).filter(runs), spans, payloads())

@@ -19,14 +19,13 @@ from footfall.model import payload
 from footfall.model.facts import key_of
 from footfall.model.segment import Part
 from footfall.model.span import GRADE, Span
-from footfall.store import jobs, journal
-from footfall.store.catalog import Catalog, Change
+from footfall.store import journal
+from footfall.store.catalog import Catalog
 from footfall.store.drafts import Heirs, Outgrown, pieces_of, unpacked
 from footfall.store.indexer import Indexer, stale
 from footfall.store.ledger import Ledger
 from footfall.store.store import Store
 from footfall.store.tombstones import tombstone
-from footfall.store.writing import Writer
 
 _Files = Mapping[int, tuple[Ledger, Outgrown]]  # by its key, the new ledger of each and what it has outgrown
 
@@ -86,7 +85,7 @@ def _spare_shared(catalog: Catalog, files: _Files, found: Sequence[_Superseded],
     """A rerun in another file may have ended, or be waiting, just where this one was."""
     holders = {digest: each.spans for each in found for digest in each.spans}
     traces = {tombstone("trace", tenant, each.trace_id) for each in found}
-    for key in catalog.source_stamps().keys() - {0, 1} if found else ():  # those two rows are no files
+    for key in catalog.source_stamps() if found else ():
         ledger = files[key][0] if key in files else Ledger.of(catalog.source_digests(key))
         given = [ledger.spans] if ledger.drafts is None else [old.digests for old in ledger.drafts if old.key in traces]
         for digest in holders.keys() & unpacked(b"".join(given)):
@@ -107,17 +106,11 @@ def _remove(store: Store, spans: Sequence[Span], tenant: str) -> None:
         nonlocal is_done
         if stale(state := store.state()):
             return
-        entries, writer = (
-            {entry.name: entry for entry in state.entries},
-            Writer(store.folder, indexer.epoch, state.rules),
-        )
-        put, drop, covered = [], [], dict.fromkeys(keys, 2**63 - 1)
+        holders = []
         for bundle in store.snapshots.splits(state).bundles:
             held = np.unique(np.concatenate([bundle.directory.named("trace", each, tenant) for each in traces]))
-            for pack, runs in bundle.in_packs(held):
-                drop.append(entry := entries[pack.entry.name])
-                put += jobs.cut(writer, entry.position, entry, runs, covered)
-        store.catalog.commit(indexer.epoch, Change(put=put, drop=drop))
+            holders += bundle.in_packs(held)
+        indexer.cut(holders, dict.fromkeys(keys, 2**63 - 1))
         is_done = True
 
     while not is_done:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from operator import attrgetter, length_hint
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from uuid import uuid4
 
 import msgspec
@@ -33,12 +33,27 @@ _LARGEST_BLOCK = 64 << 20
 _CHUNK_ROWS = 128
 
 
+class Block(NamedTuple):
+    rows: int
+    size: int  # before compression
+    frames: Sequence[bytes]
+
+    @classmethod
+    def of(cls, cells: Cells) -> Block:
+        inputs, outputs, rests = encoded = list(map(msgspec.msgpack.encode, cells))
+        return cls(len(cells[0]), sum(map(len, encoded)), compressed(inputs, outputs, rests, _BLOCK_BYTES))
+
+    @property
+    def is_small(self) -> bool:
+        return self.size < _BLOCK_BYTES // 2
+
+
 class Content(NamedTuple):
     """Whole runs. The payloads are read as they are written, so that they are never all in memory."""
 
     runs: pl.DataFrame
     spans: pl.LazyFrame
-    cells: Iterable[Cells]
+    payloads: Iterable[Cells | Block]
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> Content:
@@ -72,7 +87,15 @@ def _cells(spans: Sequence[Facts]) -> Iterator[Cells]:
             yield tuple(list(map(attrgetter(name), chunk)) for name in payload.COLUMNS)
 
 
-def _blocks(chunks: Iterable[Cells], run_ends: Rows) -> Iterator[Cells]:
+def _blocks(payloads: Iterable[Cells | Block], run_ends: Rows) -> Iterator[Block]:
+    first = 0
+    for is_made, some in groupby(payloads, lambda each: isinstance(each, Block)):
+        for block in cast("Iterable[Block]", some) if is_made else map(Block.of, _cut(some, run_ends - first)):
+            first += block.rows
+            yield block
+
+
+def _cut(chunks: Iterable[Any], run_ends: Rows) -> Iterator[Cells]:
     held: Cells = tuple([] for _ in payload.COLUMNS)
     first, sizes = 0, np.zeros(0, np.int64)
     for chunk in chunks:
@@ -118,12 +141,11 @@ class Writer(NamedTuple):
         sizes: list[int] = []
 
         def frames() -> Iterator[bytes]:
-            for block in _blocks(chain.from_iterable(each.cells for each in contents), np.cumsum(counts.to_numpy())):
-                inputs, outputs, rests = map(msgspec.msgpack.encode, block)
-                made = compressed(inputs, outputs, rests, _BLOCK_BYTES)
-                sizes.append(len(inputs) + len(outputs) + len(rests))
-                index.append([len(block[0]), *map(len, made)])
-                yield from made
+            payloads = chain.from_iterable(each.payloads for each in contents)
+            for block in _blocks(payloads, np.cumsum(counts.to_numpy(), dtype=np.int64)):
+                sizes.append(block.size)
+                index.append([block.rows, *map(len, block.frames)])
+                yield from block.frames
 
         def counted(suffix: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
             for chunk in chunks:
