@@ -95,6 +95,8 @@ def test_only_runs_with_the_same_models_repeat_one_another(runs, repeats):
 def test_a_trial_that_cannot_be_placed_still_counts_once():
     listed = attempts(("a", "+"), ("a", "+"), ("b", "+"), ("", "-"))
     assert (listed.pass_k, listed.pass_k_tasks) == (pytest.approx([2 / 3, 1]), [3, 1])
+    assert list(render.runs(listed))[-1].count("their model is not known: 1 run.") == listed.trials_unplaced == 1
+    assert [attempts(*[([None], "+")] * count).trials_unplaced for count in (1, 2)] == [0, 2]
 
 
 def test_the_formula_holds_across_segments_and_beyond_the_page(monkeypatch):

@@ -78,6 +78,7 @@ class RunList(msgspec.Struct):
     pass_k_tasks: list[int] | None  # how many tasks each of those rests on
     tasks_repeated: int
     tasks: list[TaskRate]  # the least successful of the repeated tasks, worst first
+    trials_unplaced: int  # that may repeat another run of their task, but whose model is not known
     since_ns: int | None
     until_ns: int | None
     runs_outside_window: int

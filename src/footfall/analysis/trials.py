@@ -45,16 +45,18 @@ class Reliability(NamedTuple):
     pass_k_tasks: list[int] | None
     tasks_repeated: int
     tasks: list[TaskRate]
+    trials_unplaced: int
 
 
 def reliability(selections: Sequence[Selection]) -> Reliability:
     frames = [frame for frame in in_threads(_trials, selections) if frame is not None]
     if not frames:
-        return Reliability(None, None, 0, [])
+        return Reliability(None, None, 0, [], 0)
     tasks = _tasks(pl.concat(frames))
+    unplaced = tasks.filter(pl.col("apart").is_not_null(), pl.len().over(*_AGENT, "task") > 1).height
     repeated = tasks.filter(pl.col("trials") > 1).with_columns(success_rate=pl.col("successes") / pl.col("trials"))
     if repeated.is_empty():
-        return Reliability(None, None, 0, [])
+        return Reliability(None, None, 0, [], unplaced)
     # Of two tasks with one rate, the one with more trials is the more surely bad.
     order = [pl.col("success_rate"), -pl.col("trials").cast(pl.Int64), *_TASK]
     worst = repeated.bottom_k(MAX_TASKS, by=order).sort(order).drop("main", "apart").to_dicts()
@@ -62,7 +64,7 @@ def reliability(selections: Sequence[Selection]) -> Reliability:
         row["model"] = setup.shown(row["model"]) if row["model"] else None
     rates = [TaskRate(**row, success_interval=wilson_interval(row["successes"], row["trials"])) for row in worst]
     counts = (tasks[name].to_numpy().astype(np.int64) for name in ("successes", "trials"))
-    return Reliability(*_pass_k(*counts), len(repeated), rates)
+    return Reliability(*_pass_k(*counts), len(repeated), rates, unplaced)
 
 
 def _trials(selection: Selection) -> pl.DataFrame | None:

@@ -229,6 +229,9 @@ def runs(result: RunList) -> Iterator[str]:
     else:
         yield NO_RUN
     yield from _reliability(result)
+    if result.trials_unplaced:
+        unplaced = counted(result.trials_unplaced, "run")
+        yield styled(f"Not counted as repeats of their task, since their model is not known: {unplaced}.", "yellow")
     yield from left_out(result.runs_outside_window)
 
 

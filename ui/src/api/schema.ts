@@ -940,6 +940,7 @@ export interface components {
             pass_k_tasks: number[] | null;
             tasks_repeated: number;
             tasks: components["schemas"]["TaskRate"][];
+            trials_unplaced: number;
             since_ns: bigint | null;
             until_ns: bigint | null;
             runs_outside_window: number;

@@ -55,18 +55,19 @@ def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:
         agent = _DOMAIN.match(text_of(opening.content))
     name = (agent[1].lower() if agent else NAME) + (f"/{model[1]}" if model else "")
     for trial in trials:
-        yield from _run(log, trial, name)
+        yield from _run(log, trial, name, model[1] if model else None)
 
 
 def _settle(call: Call, text: str, flagged: bool | None) -> None:
     call.end(failed=text.startswith(("Error", "Unknown action ")))
 
 
-def _run(log: LogFile, trial: _Trial, agent: str) -> Iterator[Span]:
+def _run(log: LogFile, trial: _Trial, agent: str, model: str | None) -> Iterator[Span]:
     messages = list(each_of(log, trial.traj, _decode_message))
     digest = sha256(codec.encode(messages or trial.info)).hexdigest()[:8]
     session = Session(NAME, f"tau-{trial.task_id}-{trial.trial or 0}-{digest}")
     chat = Chat(Thread(session, agent=agent, conversation=session.id), note=log.note, settle=_settle)
+    chat.thread.model = model
     for message in messages:
         text = message.content
         if message.role == "user" and isinstance(text, str) and text.startswith(_API_OUTPUT) and chat.latest:
