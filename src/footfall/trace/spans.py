@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -58,11 +58,11 @@ def _records(trace: Trace) -> _Records:
     steps = []
     catalog: Any = None
     for step in trace.steps:
-        metadata = dict(step.metadata or ())
+        metadata = step.metadata or {}
         # Every model call repeats the catalog, and the reader keeps the last one until it is given another.
         if (tools := metadata.get("tools")) is not None and step.step_type == "llm_call":
             if tools is catalog or tools == catalog:
-                metadata["tools"] = records.AS_BEFORE
+                metadata = {**metadata, "tools": records.AS_BEFORE}
             catalog = tools
         reasoning = step.reasoning
         steps.append(
@@ -93,4 +93,6 @@ def _records(trace: Trace) -> _Records:
 
 
 def _time(moment: Any) -> str | None:
+    if type(moment) is datetime and moment.tzinfo is UTC:  # as emitters give it; this takes a fifth of the time
+        return str(msgspec.to_builtins(moment))
     return moment.isoformat() if isinstance(moment, datetime) else moment if isinstance(moment, str) else None
