@@ -33,9 +33,9 @@ class Matches(NamedTuple):
     term_count: int
 
     def totals(self, weights: NDArray[np.float32]) -> Totals:
-        """The weights of the runs that match. For one row of weights: BLAS takes five times as long over two."""
+        """The weights of the runs that match. Not by BLAS, whose threads wait for each other where cores are busy."""
         table = _BITS.take(self.terms.view(np.uint8), axis=0).reshape(len(self.runs), 64 * self.terms.shape[1])
-        return (weights.take(self.runs) @ table)[: self.term_count]
+        return np.asarray(np.einsum("r,rt->t", weights.take(self.runs), table))[: self.term_count]
 
 
 def _words(table: Flags) -> NDArray[np.uint64]:
