@@ -9,7 +9,7 @@ from typing import Unpack
 from footfall.analysis.scope import Filters, Scope
 from footfall.config import Config, StrPath
 from footfall.errors import InputError, UsageError
-from footfall.formats import Audit, discover
+from footfall.formats import Audit
 from footfall.formats.parallel import Progress
 from footfall.history import History
 from footfall.model.prices import Prices
@@ -53,7 +53,7 @@ def scan_all(
         if any(value is not None for value in filters.values()):
             raise UsageError("filters go with a store, or with footfall.load(paths)")
         scanner = Scanner.of(named, include_info, Config.read(config), Prices.read(pricing))
-        scans = scan_files(scanner, discover(paths), progress)
+        scans = scan_files(scanner, paths, progress)
         require_runs(scans, paths)
     for history in sources:
         if isinstance(history, History):
