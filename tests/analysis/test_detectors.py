@@ -142,6 +142,8 @@ CASES = {
         "no test": ([PASS, TEST_EDIT, ASK], True),
         "a failing test": ([TEST_EDIT, FAIL, ASK], False),
         "a tool that runs tests": ([TEST_EDIT, tool("run_tests"), ASK], False),
+        "a test script": ([TEST_EDIT, bash("cd app && python3 test.py"), ASK], False),
+        "another script": ([TEST_EDIT, bash("python latest.py"), ASK], True),
         "a declined test": ([TEST_EDIT, REFUSED, ASK], True),
         "a lost result": ([TEST_EDIT, LOST, ASK], False),
         "a declined edit": ([edit("a.py", attributes=DECLINED), ASK], False),

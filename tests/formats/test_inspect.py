@@ -152,6 +152,11 @@ def test_how_tool_calls_end(tmp_path):
     ]
 
 
+def test_what_is_typed_into_a_shell_session_is_its_command(tmp_path):
+    typed = tool("bash_session", arguments={"action": "type_submit", "input": "pytest -q"})
+    assert [step.test for step in tape(log(tmp_path, sample(typed)))] == [True]
+
+
 def test_a_call_without_an_event_is_a_step_only_if_its_result_came(tmp_path):
     messages = [ASK, answer("ran"), told("ran"), answer("last", "never"), told("last", error={"message": "no"})]
     events = model(ASK, calls=["ran"]), model(*messages[:3], calls=["last", "never"])

@@ -85,6 +85,10 @@ def test_a_folder_of_simulations_reads_like_one_file(tmp_path):
     assert only_run(tmp_path / "split") == only_run(whole)
 
 
+def test_results_that_name_their_one_task_are_no_simulation(tmp_path):
+    assert only_run(save(tmp_path / "results.json", {"task_id": "t", "simulations": [simulation()]})).run == "s1"
+
+
 def test_a_fault_of_the_benchmark_is_no_verdict(tmp_path):
     broken = simulation(messages=[], termination_reason="infrastructure_error", reward_info={"reward": 0.0})
     assert only_run(save(tmp_path / "results.json", {"info": INFO, "simulations": [broken]})).outcome == "unknown"

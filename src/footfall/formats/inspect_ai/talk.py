@@ -99,8 +99,10 @@ class Talk:
             self._asked[wanted.id] = self, reply, wanted
 
     def _call(self, reply: Reply | None, wanted: ToolCall, at: int | None) -> Call:
-        key = self._key()
-        self.thread.call(None, key, wanted.id or key, wanted.function, self._resolved(wanted.arguments), at)
+        key, arguments = self._key(), self._resolved(wanted.arguments)
+        if wanted.function == "bash_session" and isinstance(arguments, dict):
+            arguments = {"command" if name == "input" else name: value for name, value in arguments.items()}
+        self.thread.call(None, key, wanted.id or key, wanted.function, arguments, at)
         call = self.thread.session.calls[key]
         if reply:  # its parts name the call already, as they do those that never ran
             call.span.parent_span_id = reply.span.span_id

@@ -86,7 +86,7 @@ class _Info(msgspec.Struct):
 class _Results(msgspec.Struct):
     info: _Info | None = None
     simulations: list[msgspec.Raw] | None = None
-    task_id: Any = None  # only a simulation has one
+    task_id: Any = None  # mostly, only a simulation has one
 
 
 _decode_results = msgspec.json.Decoder(_Results).decode
@@ -106,7 +106,7 @@ def recognises(record: Any) -> bool:
 
 def _decode(data: bytes | msgspec.Raw) -> _Results | _Simulation:
     results = _decode_results(data)
-    return results if results.task_id is None else _decode_simulation(data)
+    return results if results.task_id is None or results.simulations else _decode_simulation(data)
 
 
 def read(log: LogFile, companions: Sequence[str]) -> Iterator[Span]:

@@ -14,8 +14,8 @@ def _set(words: str) -> frozenset[str]:
 
 
 _RUNNERS = _set(
-    "pytest py.test unittest nosetests nose2 tox nox runtests.py trial behave jest vitest mocha ava jasmine karma "
-    "rspec phpunit pest ctest gotestsum ginkgo bats prove"
+    "pytest py.test unittest nosetests nose2 tox nox trial behave jest vitest mocha ava jasmine karma "
+    "rspec phpunit pest ctest gotestsum ginkgo bats prove runtests.py run_tests.py test.py tests.py"
 )
 # Programs that run tests when their first operand is one of these words.
 _SUBCOMMANDS = {
