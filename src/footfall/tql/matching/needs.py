@@ -16,6 +16,7 @@ from footfall.tql.matching.values import KEY_DOMAINS, Values, domain_of
 from footfall.tql.syntax import Atom, Capture, Compare, Field
 
 _ANY_REACH = 2**31
+_WINDOW = 32  # the longest reach at which looking at every step of the window pays
 
 
 class Need(NamedTuple):
@@ -48,20 +49,41 @@ def meeting(values: Values, own: tuple[Need, ...], later: tuple[Need, ...], with
         and (domain := domain_of(need.comparison.field)) == domain_of(binding.comparison.field) is not None
         and (domain == "number" or binds(need.comparison))
     ]
-    if not pairs or not engine.is_worth_compiling(bits.count(steps)):
+    if not pairs:
+        return steps
+    # Numbers and digests tell more steps apart than names do. Of equals, the nearest comes first.
+    field, need = max(pairs, key=lambda pair: domain_of(pair[0]) == "number" or pair[0].name in KEY_DOMAINS)
+    reach = min(within or _ANY_REACH, _ANY_REACH + 1) - 1
+    return (_exceeded if domain_of(field) == "number" else _equalled)(values, steps, field, need, reach)
+
+
+def _exceeded(values: Values, steps: Mask, field: Field, need: Need, reach: int) -> Mask:
+    if (count := bits.count(steps)) < engine.TUNING.pairing_steps:
+        return steps
+    numbers, later = values.numbers(field.name), values.numbers(need.comparison.field.name)
+    scale = float(1 if need.capture.scale is None else need.capture.scale)
+    sign = -1.0 if need.comparison.operator[0] == "<" else 1.0
+    if engine.is_worth_compiling(count):
+        from footfall.tql.matching import pairing
+
+        sides = (steps := steps.copy()).view(np.int64), numbers, need.steps.view(np.int64), later
+        pairing.keep_exceeded(*_frozen(sides), values.segment.first_steps.view(np.int64), scale, sign)
+    if reach > _WINDOW:
+        return steps
+    rows = bits.to_rows(steps)
+    wanted, reached = numbers[rows].astype(np.float64) * scale, np.zeros(len(rows), np.bool_)
+    for distance in range(1, reach + 1):
+        reached |= (np.less_equal if sign < 0 else np.greater_equal)(later.take(rows + distance, mode="clip"), wanted)
+    return bits.from_rows(rows[reached], len(numbers))
+
+
+def _equalled(values: Values, steps: Mask, field: Field, need: Need, reach: int) -> Mask:
+    if not engine.is_worth_compiling(bits.count(steps)):
         return steps
     from footfall.tql.matching import pairing
 
-    # Numbers and digests tell more steps apart than names do. Of equals, the nearest comes first.
-    field, need = max(pairs, key=lambda pair: domain_of(pair[0]) == "number" or pair[0].name in KEY_DOMAINS)
-    other, kept, reach = need.comparison.field, steps.copy(), min(within or _ANY_REACH, _ANY_REACH + 1) - 1
-    firsts = values.segment.first_steps.view(np.int64)
-    if domain_of(field) == "number":
-        scale, sign = float(1 if need.capture.scale is None else need.capture.scale), need.comparison.operator[0]
-        sides = kept.view(np.int64), values.numbers(field.name), need.steps.view(np.int64), values.numbers(other.name)
-        pairing.keep_exceeded(*_frozen(sides), firsts, reach, scale, -1.0 if sign == "<" else 1.0)
-        return kept
-    sides = kept.view(np.int64), _keys(values, field), need.steps.view(np.int64), _keys(values, other)
+    kept, firsts = steps.copy(), values.segment.first_steps.view(np.int64)
+    sides = kept.view(np.int64), _keys(values, field), need.steps.view(np.int64), _keys(values, need.comparison.field)
     pairing.keep_equal(*_frozen(sides), firsts, reach, np.zeros(pairing.SLOTS + 1, np.int64))
     if type_of(field) == "list":  # lists of several items can share one without being equal
         several = values.several(field.name)

@@ -16,7 +16,6 @@ from footfall.tql.matching.compiled import OPTIONS
 from footfall.tql.matching.kernel import ones_before
 
 SLOTS = 4096
-_WINDOW = 32  # the longest reach at which looking at every step of the window pays
 
 
 @register_jitable(forceinline=True, **OPTIONS)  # type: ignore[untyped-decorator]
@@ -52,7 +51,7 @@ def _slot(key: int) -> int:
 
 @numba.njit(cache=True, nogil=True, **OPTIONS)  # type: ignore[untyped-decorator]
 def keep_exceeded(
-    steps: Any, numbers: Any, later: Any, later_numbers: Any, firsts: Any, reach: int, scale: float, sign: float
+    steps: Any, numbers: Any, later: Any, later_numbers: Any, firsts: Any, scale: float, sign: float
 ) -> None:
     """Keep the steps whose number times `scale` is reached by some step of `later`; from above if `sign` is -1."""
     runs, run, best = 2**30, 0, -inf
@@ -63,13 +62,7 @@ def keep_exceeded(
             bit, row, position = _last(left, word, firsts[word], runs)
             left ^= bit
             best, run = best if position >> 32 == run else -inf, position >> 32
-            wanted = sign * (numbers[row] * scale)
-            reached = best >= wanted
-            if reached and reach <= _WINDOW:
-                reached = False
-                for other in range(row + 1, min(row + 1 + reach, len(later_numbers))):
-                    reached |= sign * later_numbers[other] >= wanted
-            kept |= bit if reached else 0
+            kept |= bit if best >= sign * (numbers[row] * scale) else 0
             number = sign * later_numbers[row]
             best = number if (number > best) & ((others & bit) != 0) else best
         steps[word] &= kept
