@@ -32,12 +32,11 @@ from footfall.store.address import CATALOG_URL, SEGMENTS_URL, Address
 from footfall.store.erasure import Erased, Subject
 from footfall.store.grading import grades
 from footfall.store.importing import Imported, Importer, nothing_found, own_log_folders
-from footfall.store.indexer import stale
 from footfall.store.jobs import TASK_SPANS
 from footfall.store.keeper import Keeper
 from footfall.store.parcels import BLOCK_SPANS
 from footfall.store.splits import Splits
-from footfall.store.store import Store
+from footfall.store.store import Store, holdup
 from footfall.store.tombstones import kept_out
 from footfall.store.watching import Watcher
 
@@ -52,7 +51,7 @@ class Added(NamedTuple):
 
 
 class Status(msgspec.Struct):
-    ready: bool  # a query would not have to wait for packs to be rebuilt, and indexing works
+    ready: bool  # a query would not have to wait for an erasure or for packs to be rebuilt, and indexing works
     fault: str | None
     journal_spans: int
     journal_bytes: int
@@ -217,7 +216,7 @@ class Stored(History):
     def status(self) -> Status:
         state, fault = self.store.state(), self._keeper.fault if self._keeper else None
         return Status(
-            ready=not (fault or stale(state)),
+            ready=not (fault or holdup(state)),
             fault=fault,
             journal_spans=sum(head.spans for head in state.journal),
             journal_bytes=sum(head.size for head in state.journal),
