@@ -8,8 +8,9 @@ from operator import attrgetter
 
 import msgspec
 
+from footfall.model import copies
 from footfall.model.conventions import LLM, NODE, TOOL
-from footfall.model.facts import SEPARATOR, Facts
+from footfall.model.facts import SEPARATOR, Facts, joined
 from footfall.model.identity import TRACE_PREFIX, Tree, group_runs, is_misfiled
 from footfall.model.run_facts import RunFacts, summarise
 from footfall.model.span import TRACE_SOURCE
@@ -34,6 +35,22 @@ def assemble(spans: Sequence[Facts]) -> list[Run]:
 
 
 def assemble_run(tenant: str, run_id: str, spans: list[Facts], revisions: Sequence[Facts] = ()) -> Run:
+    parts = copies.recordings(spans)
+    repeats = copies.repeats([_assembled(tenant, run_id, part, ()).steps for part in parts]) if parts else ()
+    if not repeats:
+        return _assembled(tenant, run_id, spans, revisions)
+    # They stay with the run, to be erased with it, and to count once they have outgrown the rest.
+    idle = {id(span): span for at in repeats for span in parts[at]}
+    run = _assembled(tenant, run_id, [span for span in spans if id(span) not in idle], revisions)
+    for span in idle.values():
+        span.kind, span.billed = None, False
+    run.others = sorted([*run.others, *idle.values()], key=_BY_START)
+    run.facts.others, run.facts.received = len(run.others), max(span.received for span in spans)
+    run.facts.traces = joined(sorted({span.trace_id for span in spans}))
+    return run
+
+
+def _assembled(tenant: str, run_id: str, spans: list[Facts], revisions: Sequence[Facts]) -> Run:
     spans.sort(key=_BY_START)
     tree = Tree(spans)
     for span, agent in zip(spans, tree.nearest(_OWN_AGENT), strict=True):

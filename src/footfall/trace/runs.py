@@ -25,7 +25,7 @@ from footfall.model.facts import Facts
 from footfall.model.identity import Tree
 from footfall.model.run_facts import ABANDONED, FAILURE, SUCCESS, UNKNOWN
 from footfall.model.segment import IDLE_NS
-from footfall.model.span import INPUT_HOLDS_CACHE, SOURCE, UNTIMED
+from footfall.model.span import COPY_OF, INPUT_HOLDS_CACHE, SOURCE, UNTIMED
 from footfall.trace.document import identified
 from footfall.trace.files import StrPath
 from footfall.trace.step import Step, StepType
@@ -158,6 +158,7 @@ def _fill(step: Step, span: Facts, parent: int | None) -> None:
     attributes = payload.restore(span).attributes
     keys = tuple(attributes)
     rest = {key: attributes[key] for key in _without_fields(keys)}
+    rest.setdefault(COPY_OF, f"{span.trace_id}/{span.span_id}")
     metadata: dict[str, Any] = {"agent": span.agent, "attributes": rest, "parent": parent}
     if span.kind == LLM:
         catalog = catalogs.offered(attributes, layout_of(keys).catalog, request, incomplete=span.incomplete)

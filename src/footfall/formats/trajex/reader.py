@@ -30,6 +30,9 @@ class Reader:
         self.trace, self.steps, self.log, self.about = trace, steps, log, trace.metadata or {}
         run = trace.id or f"{TRACE_SOURCE}-{codec.digest((trace.prompt, trace.started_at, trace.status, steps))[:12]}"
         self.session = Session(TRACE_SOURCE, str(run))
+        self.keys = [str(place) for place in range(len(steps))]
+        if steps and steps[0].origin:
+            self._name_as_copy()
         if self.session.id.startswith(TRACE_PREFIX):  # such an id is good only for the spans of the trace it names
             self.session.trace_id = self.session.id.removeprefix(TRACE_PREFIX) or self.session.trace_id
         agent = name_in(self.about, "agent_name") or TRACE_SOURCE
@@ -47,6 +50,15 @@ class Reader:
         self.results_apart = any(step.step_type == "tool_result" for step in steps)
         self.parents = {parent for step in steps if type(parent := step.about.get("parent")) is int}
 
+    def _name_as_copy(self) -> None:
+        """A step keeps its id when the log that it came from grows and moves it. `model.copies` has the rest."""
+        origins = {step.origin: place for place, step in enumerate(self.steps)}
+        for origin, place in origins.items():
+            self.keys[place] = origin or self.keys[place]
+        self.session.source = "copy"  # as the spans' service
+        if self.about.get("framework") == TRACE_SOURCE:  # or it would replace the verdict of the trace that it copies
+            self.session.trace_id += "-copy"
+
     def spans(self) -> Iterator[Span]:
         trace, thread, about = self.trace, self.thread, self.about
         starts = [nanoseconds(step.started_at) for step in self.steps]
@@ -59,7 +71,7 @@ class Reader:
         thread.hear("user", spelled(trace.prompt), begun)
         for place, (step, at) in enumerate(zip(self.steps, starts, strict=True)):
             index = place if step.index is None else step.index
-            if span := self._step(str(place), index, step, at):
+            if span := self._step(self.keys[place], index, step, at):
                 self.places.setdefault(span.span_id, place)
                 if step.metadata:
                     self._place(span, step)

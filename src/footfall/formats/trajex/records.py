@@ -8,6 +8,7 @@ import msgspec
 
 from footfall.formats.content import nanoseconds
 from footfall.model.conventions import count
+from footfall.model.span import COPY_OF
 
 AS_BEFORE = "as before"  # in place of `tools`: those of the last model call that listed any
 _ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "id")
@@ -51,6 +52,11 @@ class Step(msgspec.Struct, gc=False):
     def is_copy(self) -> bool:
         """Whether the step was made from a span. Such a step says all there is to say, so nothing is guessed."""
         return self.metadata is not None and type(self.metadata.get("attributes")) is dict
+
+    @property
+    def origin(self) -> str | None:
+        """The span that it was made from."""
+        return name_in(self.about["attributes"], COPY_OF) if self.is_copy else None
 
     def ended(self, at: int | None) -> int | None:
         """When it ended, given when it began."""
