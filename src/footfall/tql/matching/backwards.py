@@ -195,8 +195,9 @@ class Backwards:
     def _take(self, atom: Atom, among: int, later: Iterable[tuple[Use, int]] = ()) -> int:
         """`later` are comparisons that a step on the way to the pending call must pass, with the steps that can."""
         node = id(atom)
-        steps = self._plan.tests[node](self._run, among & self._steps)
-        if steps and node not in self._plan.last:
+        if node in self._plan.last:  # it takes only the pending call, on which it has been tested
+            steps = among & self._run.call if node in self._ends else 0
+        elif steps := self._plan.tests[node](self._run, among & self._steps):
             for use in self._plan.uses[node]:
                 steps = steps and self._answerable(use, steps)
                 for other, theirs in later:
@@ -272,6 +273,9 @@ def _skipping(places: int, through: int, most: int | None) -> int:
         for _ in range(most):
             places |= places >> 1 & through
         return places
+    lowest = through & -through
+    if not through & (through + lowest) and lowest <= places < 2 * (through + lowest):  # one stretch, as in a plain gap
+        return places | through & (1 << places.bit_length() - 1) - 1
     length = 1
     while further := places >> length & through:  # `through` is the steps that begin a stretch of this length
         places, through, length = places | further, through & through >> length, 2 * length
