@@ -94,13 +94,19 @@ def in_order[T](
 
 
 def in_workers[T](work: Callable[..., T], tasks: Iterable[Any], count: int, *arguments: Any) -> Generator[T]:
-    """As `in_order`, for `count` tasks, in processes of their own."""
+    """As `in_order`, in up to `count` processes of their own."""
     from loky import ProcessPoolExecutor  # forking a process that has started Polars hangs
 
-    workers, left = min(cores(), count), count
+    workers, left = min(cores(), count), 0
     pool = ProcessPoolExecutor(workers, initializer=_prepare, initargs=(os.getpid(),))
+
+    def submit(*task: Any) -> Future[Any]:
+        nonlocal left
+        left += 1
+        return pool.submit(*task)
+
     try:
-        for result in in_order(pool.submit, workers, work, tasks, *arguments):
+        for result in in_order(submit, workers, work, tasks, *arguments):
             left -= 1
             yield result
     except BrokenExecutor as error:
