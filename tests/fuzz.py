@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["footfall"], exclude=["footfall.tql.mat
     from footfall.formats import Audit, Source, read, registry
     from footfall.formats.files import open_log
     from footfall.model.assembly import assemble
-    from footfall.model.facts import _derive
+    from footfall.model.derivation import _derive
     from footfall.model.tools import DEFAULT, tool_facts
     from footfall.store.writing import Content
     from footfall.tql.matching import engine

@@ -17,7 +17,7 @@ from footfall.formats.outcomes import Files, Gradable, Outcomes
 from footfall.formats.parallel import Progress, read_facts
 from footfall.history import History
 from footfall.model.assembly import Run, assemble, assemble_run
-from footfall.model.facts import derive, derive_all
+from footfall.model.derivation import derive, derive_all
 from footfall.model.offsets import even_parts
 from footfall.model.prices import Prices
 from footfall.model.segment import SEGMENT_STEPS, Part, Segment

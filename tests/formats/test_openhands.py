@@ -7,7 +7,7 @@ from formats.documents import listed, only_run, save
 from formats.logs import load, notes, stamp, steps, write
 
 import footfall
-from footfall.model.facts import derive
+from footfall.model.derivation import derive
 from footfall.model.span import DECLINED, REJECTED, UNFINISHED
 
 

@@ -7,7 +7,7 @@ from formats.documents import heard, only_run, save
 from formats.logs import load, notes, steps
 
 import footfall
-from footfall.model.facts import derive
+from footfall.model.derivation import derive
 from footfall.model.span import REJECTED
 
 STATE = {"open_file": "/repo/shop.py", "working_dir": "/repo"}

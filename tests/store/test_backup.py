@@ -10,7 +10,7 @@ from spans import llm, run, sample_sessions, write
 from store.harness import add_packs, assert_holds, on_disk, strays
 
 import footfall
-from footfall.model import facts
+from footfall.model import derivation
 from footfall.store import backup
 
 SPANS = sample_sessions()
@@ -120,7 +120,7 @@ def test_a_catalog_that_is_older_than_the_packs_is_refused_and_they_are_kept(his
 
 
 def test_underived_spans_are_reported_but_are_no_damage(history, monkeypatch):
-    monkeypatch.setattr(facts, "_derive", None)
+    monkeypatch.setattr(derivation, "_derive", None)
     add_packs(history, SPANS[:2])
     history.add(SPANS[2:5])
     result = history.verify()

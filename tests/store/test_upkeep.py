@@ -13,7 +13,7 @@ from store.harness import add_packs, assert_holds, contents, eventually, on_disk
 
 import footfall
 from footfall.errors import StoreError
-from footfall.model import facts
+from footfall.model import derivation
 from footfall.model.span import SOURCE, UNTIMED
 from footfall.store import catalog, layout, snapshots, store, workers, writing
 from footfall.store.catalog import Change
@@ -111,7 +111,7 @@ def test_a_raised_derivation_rebuilds_the_packs(history, monkeypatch):
             return sorted(time for part in view.parts for time in part.segment.runs.integers("received").tolist())
 
     with monkeypatch.context() as patch:
-        patch.setattr(facts, "tool_facts", lambda *_: 1 / 0)
+        patch.setattr(derivation, "tool_facts", lambda *_: 1 / 0)
         add_packs(history, sample_sessions())
     before = received()
     assert history.search("tool").runs_matched == 0
@@ -145,8 +145,8 @@ def test_packs_of_a_newer_derivation_are_refused(history, folder, monkeypatch):
 
 @pytest.mark.embedded
 def test_a_span_that_cannot_be_derived_is_kept_and_counted(history, monkeypatch):
-    judge = facts.tool_facts
-    monkeypatch.setattr(facts, "tool_facts", lambda name, *rest: 1 / 0 if name == "odd" else judge(name, *rest))
+    judge = derivation.tool_facts
+    monkeypatch.setattr(derivation, "tool_facts", lambda name, *rest: 1 / 0 if name == "odd" else judge(name, *rest))
     spans = run("r", llm(), tool("odd", {"key": "value"}, "result"), bash("ls"))
     add_packs(history, spans[:2], spans[2:])
     history.store.compact(thoroughly=True)

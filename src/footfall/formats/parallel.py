@@ -16,7 +16,8 @@ import msgspec
 from footfall.errors import InputError
 from footfall.formats import Audit, Source, read
 from footfall.machine import cores, work_for
-from footfall.model.facts import Facts, derive_all
+from footfall.model.derivation import derive_all
+from footfall.model.facts import Facts
 from footfall.model.span import Span
 from footfall.model.tools import ToolRules
 

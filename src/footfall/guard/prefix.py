@@ -11,7 +11,8 @@ from footfall.deadline import Deadline
 from footfall.model import payload
 from footfall.model.assembly import mark_recurrences
 from footfall.model.conventions import LLM, TOOL
-from footfall.model.facts import Facts, derive
+from footfall.model.derivation import derive
+from footfall.model.facts import Facts
 from footfall.model.prices import Prices
 from footfall.model.span import DECLINED
 from footfall.model.tools import ToolRules

@@ -19,7 +19,8 @@ from footfall.guard.alerts import Undecided
 from footfall.guard.prefix import Prefix
 from footfall.model.assembly import begin_turn, join_turn
 from footfall.model.conventions import LLM, TOOL
-from footfall.model.facts import Facts, derive
+from footfall.model.derivation import derive
+from footfall.model.facts import Facts
 from footfall.model.span import Span
 from footfall.trace import Step, StepType, Trace
 from footfall.trace.spans import records_of

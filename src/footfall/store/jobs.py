@@ -11,7 +11,8 @@ from footfall.formats.native import decode_batch
 from footfall.model import payload
 from footfall.model.assembly import assemble
 from footfall.model.bits import Rows
-from footfall.model.facts import Facts, derive_all
+from footfall.model.derivation import derive_all
+from footfall.model.facts import Facts
 from footfall.model.offsets import even_parts
 from footfall.model.span import Span, UnusualSpan
 from footfall.store import journal

@@ -8,7 +8,8 @@ import zstandard
 
 from footfall.errors import InputError
 from footfall.formats.native import decode_batch
-from footfall.model.facts import Facts, derive_all
+from footfall.model.derivation import derive_all
+from footfall.model.facts import Facts
 from footfall.model.span import Span
 from footfall.model.tools import ToolRules
 from footfall.store.catalog import Catalog, Head

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from footfall.model.codec import encode
-from footfall.model.facts import Facts, derive_all, key_of
+from footfall.model.derivation import derive_all
+from footfall.model.facts import Facts, key_of
 from footfall.model.identity import group_runs
 from footfall.model.span import Span
 

@@ -15,7 +15,7 @@ from footfall.deadline import DEFAULT_DEADLINE_MS, Deadline
 from footfall.errors import DeadlineError
 from footfall.model import bits
 from footfall.model.assembly import assemble_run
-from footfall.model.facts import derive_all
+from footfall.model.derivation import derive_all
 from footfall.model.prices import Prices
 from footfall.model.segment import Segment
 from footfall.model.tools import ToolRules

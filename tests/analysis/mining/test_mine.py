@@ -18,7 +18,7 @@ from footfall.cli import command
 from footfall.guard import Guard
 from footfall.loading import Loaded
 from footfall.model.assembly import assemble
-from footfall.model.facts import derive
+from footfall.model.derivation import derive
 from footfall.model.segment import Segment
 
 HOSTILE = 'a") | tool("b\\n\n\x1b[2J'

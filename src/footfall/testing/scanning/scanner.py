@@ -14,7 +14,7 @@ from footfall.config import Config
 from footfall.formats.trajex import records
 from footfall.model.assembly import Run, assemble_run
 from footfall.model.bits import Flags
-from footfall.model.facts import derive_all
+from footfall.model.derivation import derive_all
 from footfall.model.prices import Prices
 from footfall.model.secrets import mask
 from footfall.model.segment import Segment
