@@ -101,7 +101,7 @@ def in_workers[T](work: Callable[..., T], tasks: Iterable[Any], count: int, *arg
     workers, left = min(cores(), count), 0
     pool = ProcessPoolExecutor(workers, initializer=_prepare, initargs=(os.getpid(),))
 
-    def submit(*task: Any) -> Future[Any]:
+    def submit(*task: Any) -> Any:
         nonlocal left
         left += 1
         return pool.submit(*task)

@@ -16,6 +16,7 @@ import numpy as np
 from footfall.formats.native import encode_batch
 from footfall.formats.outcomes import Gradable, grade_span
 from footfall.model import payload
+from footfall.model.bits import Rows
 from footfall.model.facts import key_of
 from footfall.model.segment import Part
 from footfall.model.span import GRADE, Span
@@ -24,6 +25,7 @@ from footfall.store.catalog import Catalog
 from footfall.store.drafts import Heirs, Outgrown, pieces_of, unpacked
 from footfall.store.indexer import Indexer, stale
 from footfall.store.ledger import Ledger
+from footfall.store.packs import Pack
 from footfall.store.store import Store
 from footfall.store.tombstones import tombstone
 
@@ -106,7 +108,7 @@ def _remove(store: Store, spans: Sequence[Span], tenant: str) -> None:
         nonlocal is_done
         if stale(state := store.state()):
             return
-        holders = []
+        holders: list[tuple[Pack, Rows]] = []
         for bundle in store.snapshots.splits(state).bundles:
             held = np.unique(np.concatenate([bundle.directory.named("trace", each, tenant) for each in traces]))
             holders += bundle.in_packs(held)
