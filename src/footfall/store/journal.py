@@ -31,8 +31,9 @@ def facts_of(catalog: Catalog, heads: Iterable[Head], rules: ToolRules) -> list[
     for head in heads:
         received, tenant, body = catalog.batch(head)
         with failing_as(f"read batch {head.id} of the journal", zstandard.ZstdError, InputError):
-            spans = decode_batch(zstandard.decompress(body))
-        for facts in derive_all(spans, rules):
+            # No name holds the spans, so the next batch is decoded into their memory, which is still in the cache.
+            derived = derive_all(decode_batch(zstandard.decompress(body)), rules)
+        for facts in derived:
             facts.received = received
             if tenant:
                 facts.tenant = tenant
