@@ -92,3 +92,27 @@ def test_sending_again_once_a_late_span_has_moved_the_steps(tmp_path, session):
 def test_other_steps_under_a_traces_id_are_added_to_it():
     spans = [*trace(llm(), "a", id="run").to_spans(), *made.run("run", made.llm())]
     assert footfall.load(spans=spans).runs().runs[0].steps == 3
+
+
+def test_steps_after_the_end_of_the_fuller_recording_still_count(tmp_path):
+    spans = made.run("run", made.llm(), made.tool("a"), made.llm(), made.tool("b"), made.tool("late"))
+    copied = spans_of(made.write(tmp_path / "early.jsonl", spans[:4]))
+    assert footfall.load(spans=[*copied, *spans[:2], spans[4]]).runs().runs[0].tools == {"a": 1, "b": 1, "late": 1}
+
+
+def test_a_stored_copy_is_scanned_like_its_log(tmp_path):
+    steps = [made.llm(), *[made.tool("unrecorded", None, "same")] * 3, made.llm()]
+    log = made.write(tmp_path / "log.jsonl", made.run("run", *steps, outcome="failure"))
+    for history in (footfall.load(log), footfall.load(spans=spans_of(log))):
+        assert not footfall.scan_all(history).reports[0].has_failures
+
+
+def test_the_trace_that_was_sent_last_is_the_run(tmp_path):
+    first = trace(llm(), "a", tool("b", error="no"), Step(0, "error", "crash"), id="run", status="error")
+    edits = [trace("b", llm(), id="run"), trace(tool("a", error="no"), "c", id="run", status="unknown"), first]
+    with footfall.open(tmp_path) as store:
+        for each in (first, *edits):
+            each.send(store)
+            assert answers(store) == answers(footfall.load(spans=each.to_spans()))
+        store.erase(run="run")
+        assert store.status().spans == 0

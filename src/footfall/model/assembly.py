@@ -35,16 +35,13 @@ def assemble(spans: Sequence[Facts]) -> list[Run]:
 
 
 def assemble_run(tenant: str, run_id: str, spans: list[Facts], revisions: Sequence[Facts] = ()) -> Run:
-    parts = copies.recordings(spans)
-    repeats = copies.repeats([_assembled(tenant, run_id, part, ()).steps for part in parts]) if parts else ()
-    if not repeats:
+    if not (aside := copies.set_aside(spans, lambda part: _assembled(tenant, run_id, part, ()).steps)):
         return _assembled(tenant, run_id, spans, revisions)
-    # They stay with the run, to be erased with it, and to count once they have outgrown the rest.
-    idle = {id(span): span for at in repeats for span in parts[at]}
-    run = _assembled(tenant, run_id, [span for span in spans if id(span) not in idle], revisions)
-    for span in idle.values():
-        span.kind, span.billed = None, False
-    run.others = sorted([*run.others, *idle.values()], key=_BY_START)
+    ids = set(map(id, aside))
+    run = _assembled(tenant, run_id, [span for span in spans if id(span) not in ids], revisions)
+    for span in aside:
+        span.kind, span.billed, span.set_aside = None, False, True
+    run.others = sorted([*run.others, *aside], key=_BY_START)
     run.facts.others, run.facts.received = len(run.others), max(span.received for span in spans)
     run.facts.traces = joined(sorted({span.trace_id for span in spans}))
     return run
@@ -56,7 +53,7 @@ def _assembled(tenant: str, run_id: str, spans: list[Facts], revisions: Sequence
     for span, agent in zip(spans, tree.nearest(_OWN_AGENT), strict=True):
         span.kind, span.agent, span.offered = span.span_kind, agent, span.own_catalog
         span.turn = span.in_catalog = span.unknown_calls = None
-        span.parallel = False
+        span.parallel = span.set_aside = False
     misfiled = [span for span in spans if is_misfiled(span, run_id)] if run_id.startswith(TRACE_PREFIX) else []
     for span in misfiled:
         span.kind = None

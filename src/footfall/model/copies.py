@@ -1,8 +1,11 @@
-"""A run that is there twice: as the spans of its log, and as those of a trace that was made from the log."""
+"""Spans that have a run's id and are no part of it, because the run was recorded more than once.
+
+They stay with the run, to be erased with it, and to count again if later spans bring them back.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 
 from footfall.model.conventions import NODE
@@ -12,30 +15,46 @@ from footfall.model.span import TRACE_SOURCE
 _SOURCE = attrgetter("source")
 
 
-def recordings(spans: list[Facts]) -> list[list[Facts]]:
-    """A run's spans apart: all that came from no trace, and then each trace's. Nothing if there is only one such part.
-
-    A grade is in none of them, since it is about the run.
-    """
+def set_aside(spans: list[Facts], steps_of: Callable[[list[Facts]], list[Facts]]) -> list[Facts]:
+    """Of a run's spans, those that a trace has dropped, and those that repeat a log or a trace made from it."""
     if TRACE_SOURCE not in map(_SOURCE, spans):
         return []
     parts: dict[tuple[str, ...], list[Facts]] = {}
     for span in spans:
-        if not span.grade:
+        if not span.grade:  # which is about the run, whichever recording counts
             parts.setdefault((span.trace_id, span.service) if span.source == TRACE_SOURCE else (), []).append(span)
-    return [parts[key] for key in sorted(parts)] if len(parts) > 1 else []
+    recordings, dropped = [], []
+    for _, part in sorted(parts.items()):
+        # Sending a trace again replaces its root, but not a span whose step has gone or has moved.
+        if root := next((span for span in part if span.members), None):
+            listed = {root.span_id, *str(root.members).split()}
+            dropped += [span for span in part if span.span_id not in listed]
+            part = [span for span in part if span.span_id in listed]
+        recordings.append(part)
+    if len(recordings) < 2:
+        return dropped
+    return [*dropped, *_repeats(recordings, list(map(steps_of, recordings)))]
 
 
-def repeats(recorded: Sequence[list[Facts]]) -> list[int]:
-    """Given each recording's steps, those that only repeat the one with the most, of which the first counts.
+def _repeats(recordings: list[list[Facts]], steps: list[list[Facts]]) -> Iterator[Facts]:
+    """The recording with the most steps counts, and of several such the first.
 
     Sharing a run id is not enough, as a judge's calls may be filed under the trace that it judged. A recording
-    repeats another if its first step is among the other's, to the microsecond that a trace keeps.
+    repeats another if its first step is among the other's, and only until the other's last step.
     """
-    marks = [[_mark(step) for step in steps if step.kind != NODE] for steps in recorded]
-    fullest = max(marks, key=len)
-    return [at for at, own in enumerate(marks) if own is not fullest and own and own[0] in fullest]
+    calls = [[step for step in own if step.kind != NODE] for own in steps]
+    fullest = max(calls, key=len)
+    marks, last = set(map(_mark, fullest)), max(map(_moment, fullest), default=0)
+    for spans, own in zip(recordings, calls, strict=True):
+        if own is not fullest and own and _mark(own[0]) in marks:
+            later = {id(step) for step in own if _moment(step) > last}
+            yield from (span for span in spans if id(span) not in later)
 
 
 def _mark(step: Facts) -> tuple[object, ...]:
-    return step.kind, step.name, None if step.untimed else step.start // 1000
+    return step.kind, step.name, _moment(step)
+
+
+def _moment(step: Facts) -> int:
+    """To the microsecond that a trace keeps."""
+    return 0 if step.untimed else step.start // 1000

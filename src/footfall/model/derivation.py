@@ -35,6 +35,7 @@ from footfall.model.span import (
     EXIT_CODE,
     FOLDER,
     INPUT_HOLDS_CACHE,
+    MEMBERS,
     REJECTED,
     SOURCE,
     STATUS_DESCRIPTION,
@@ -197,6 +198,8 @@ def _read_identity(facts: Facts, attributes: Attributes, layout: Layout) -> None
     if SOURCE in attributes:
         facts.source = str(attributes[SOURCE])
         facts.untimed = attributes.get(UNTIMED) is True
+        if MEMBERS in attributes:
+            facts.members = text(attributes, (MEMBERS,))
 
 
 def _read_usage(facts: Facts, attributes: Attributes, layout: Layout) -> None:

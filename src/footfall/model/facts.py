@@ -47,6 +47,7 @@ class Facts(msgspec.Struct, array_like=True, gc=False):
     trial: int | None = None
     source: str | None = None
     untimed: bool = False
+    members: str | None = None
     setup: str | None = None
     error: bool = False
     incomplete: bool = False  # the sender dropped some of its attributes
@@ -87,6 +88,7 @@ class Facts(msgspec.Struct, array_like=True, gc=False):
     in_catalog: bool | None = None
     unknown_calls: str | None = None
     billed: bool = False
+    set_aside: bool = False  # it is no part of the run, for a reason in `copies`
 
     def whole(self) -> Facts:
         """With `input`, `output` and `rest`, which a row from a store lacks until they are needed."""

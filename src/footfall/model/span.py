@@ -14,6 +14,8 @@ Tenant = Annotated[str, msgspec.Meta(pattern=r"^([a-z0-9][a-z0-9._-]*)?\Z", max_
 SOURCE = "footfall.source"  # the log's format; such a run's outcome is never guessed from its last span
 RUN_TOTAL = "total"  # the name of a reader's span for usage that its log gives only for the whole run
 TRACE_SOURCE = "trajex"  # that of a trace, in which a tool call has a turn only if it sits under a model call
+MEMBERS = "footfall.members"  # on a trace's root: the ids of its spans, with spaces between
+COPY_SERVICE = "copy"  # that of a trace which was made from spans
 COPY_OF = "footfall.copy_of"  # on a step of a trace that was made from spans: its span's ids
 UNTIMED = "footfall.untimed"  # true: the times only keep the order, and say nothing about the clock
 DECLINED = "footfall.tool.declined"  # true: the person refused the call or the harness cancelled it, so it did not run

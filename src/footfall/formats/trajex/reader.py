@@ -15,7 +15,7 @@ from footfall.formats.trajex import metering
 from footfall.formats.trajex.records import AS_BEFORE, Step, Trace, name_in
 from footfall.model import codec
 from footfall.model.identity import TRACE_PREFIX
-from footfall.model.span import DELTA, TRACE_SOURCE, Span
+from footfall.model.span import COPY_SERVICE, DELTA, MEMBERS, TRACE_SOURCE, Span
 from footfall.model.tools.arguments import is_shell_call
 
 _OUTCOMES = {"success": "success", "error": "failure", "interrupted": "abandoned"}
@@ -55,7 +55,7 @@ class Reader:
         origins = {step.origin: place for place, step in enumerate(self.steps)}
         for origin, place in origins.items():
             self.keys[place] = origin or self.keys[place]
-        self.session.source = "copy"  # as the spans' service
+        self.session.source = COPY_SERVICE
         if self.about.get("framework") == TRACE_SOURCE:  # or it would replace the verdict of the trace that it copies
             self.session.trace_id += "-copy"
 
@@ -86,7 +86,10 @@ class Reader:
         outcome = _OUTCOMES.get(status)
         trial = about["trial"] if type(about.get("trial")) is int else None
         self.session.conclude(outcome, task=name_in(about, "task"), trial=trial)
-        yield from self.session.finish()
+        spans = list(self.session.finish())
+        if self.session.source != COPY_SERVICE:  # a copy may be of just one file of its run, so copies add up
+            scope.attributes[MEMBERS] = " ".join([span.span_id for span in spans])
+        yield from spans
 
     def _step(self, key: str, index: int, step: Step, at: int | None) -> Span | None:
         kind = step.step_type

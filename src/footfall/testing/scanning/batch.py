@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from footfall.model import bits
 from footfall.model.bits import Flags, Rows
 from footfall.model.conventions import TOOL
 from footfall.model.segment import Segment
-from footfall.model.span import TRACE_SOURCE
+from footfall.model.span import COPY_SERVICE, TRACE_SOURCE
 from footfall.testing.scanning.reports import Level, ScanFinding, ScanReport
 from footfall.testing.scanning.schema import Schema
 
@@ -29,8 +30,12 @@ class Batch:
         self.segment, self.steps, self.reports, self.schema = segment, segment.steps, reports, schema
         self.include_info, self.numbers = include_info, numbers
         self.other_numbers: dict[int, int] = {}  # likewise, for the rows of the spans that are no steps
-        # For each run, whether a call without input had none. Telemetry may just have left it out.
-        self.has_inputs = segment.runs.coded("source").equal_to(TRACE_SOURCE)
+        # For each run, whether it began as a trace. In any other, an input may just have been left out.
+        self.is_trace = segment.runs.coded("source").equal_to(TRACE_SOURCE)
+        if self.is_trace.any():
+            self.is_trace = self.is_trace & ~segment.runs_with(
+                bits.pack(self.steps.coded("service").equal_to(COPY_SERVICE))
+            )
         self.chosen = np.zeros(segment.runs.size, np.bool_)
         self.chosen[list(reports)] = True
         self.run = np.repeat(np.arange(segment.runs.size), np.diff(segment.offsets))  # of each step

@@ -10,7 +10,6 @@ from footfall.model import codec
 from footfall.model.conventions import LLM
 from footfall.model.offsets import offsets_of, owners_of
 from footfall.model.run_facts import FAILURE
-from footfall.model.span import TRACE_SOURCE
 from footfall.testing.calls import Calls, text_of
 from footfall.testing.listing import shown
 from footfall.testing.scanning.batch import Batch, last_of
@@ -58,8 +57,7 @@ def has_failed(report: ScanReport) -> bool:
 def check_status(batch: Batch) -> None:
     """For traces in the store, where the status is the outcome unless a grader's verdict has replaced it."""
     segment = batch.segment
-    is_trace = segment.runs.coded("source").equal_to(TRACE_SOURCE)
-    if len(runs := np.flatnonzero(batch.chosen & is_trace & (segment.runs.integers("outcome") == FAILURE))):
+    if len(runs := np.flatnonzero(batch.chosen & batch.is_trace & (segment.runs.integers("outcome") == FAILURE))):
         others, offsets = segment.tables[1]
         grades = offsets_of(others.present("grade"))[offsets]
         for run in runs[np.diff(grades)[runs] == 0].tolist():
@@ -98,8 +96,7 @@ def _beside_steps(batch: Batch, sequel: _Sequel, failing: set[int]) -> None:
         return
     is_model, ends, names = others.coded("span_kind").equal_to(LLM), others.integers("end"), others.coded("name")
     # A framework's span around a model call can fail by itself. Any other call here is no part of what the run did.
-    may_enclose = is_model & ~others.coded("source").equal_to(TRACE_SOURCE)
-    rows = rows[(may_enclose | ~others.present("span_kind"))[rows]]
+    rows = rows[((is_model | ~others.present("span_kind")) & ~others.flags("set_aside"))[rows]]
     runs = owners_of(offsets, rows).tolist()
     for row, run, name in zip(rows.tolist(), runs, names.at(rows), strict=True):
         if batch.chosen[run] and run not in failing:

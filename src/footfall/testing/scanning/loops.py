@@ -78,7 +78,7 @@ class _Judge:
         self.recovered = set(failed[last_of(worked, batch.keys[worked], batch.keys[failed]) > failed].tolist())
         self.same_attempt = set(failed[steps.flags("parallel")[failed]].tolist())
         self.unrecorded = set(
-            rows[(steps.integers("digest")[rows] == NO_KEY) & ~batch.has_inputs[batch.run[rows]]].tolist()
+            rows[(steps.integers("digest")[rows] == NO_KEY) & ~batch.is_trace[batch.run[rows]]].tolist()
         )
 
         # Where the schema says that a tool has effects, each repeat has them, whatever it answers.

@@ -82,7 +82,7 @@ class Scanner(NamedTuple):
         if runs:
             batch = Batch(Segment.of(runs, rules), dict(enumerate(reports)), self.schema, self.include_info, numbers)
             batch.other_numbers = other_numbers
-            batch.has_inputs = np.array([not (steps and steps[0].is_copy) for *_, steps in traces])
+            batch.is_trace = np.array([not (steps and steps[0].is_copy) for *_, steps in traces])
             self._run(batch)
         for report, (_, trace, _), own in zip(reports, traces, numbered, strict=True):
             has_failed = failures.has_failed(report)
