@@ -173,3 +173,90 @@ def test_codex_sub_agents_move_to_their_root_when_their_parents_log_arrives(hist
     imported(history, tmp_path / "logs")
     assert run_ids(history) == [THREAD]
     assert_same(history, tmp_path / "logs")
+
+
+GREETING = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+
+
+def test_a_run_that_has_anothers_words_further_in_is_not_that_run(history, path):
+    for chat in (GREETING, [ASK, DONE, *GREETING]):
+        imported(history, save(path, chat))
+    assert len(run_ids(history)) == 2
+
+
+def test_an_erasure_spares_a_run_that_has_its_words_further_in(history, path):
+    imported(history, save(path, [GREETING]))
+    history.erase(run=run_ids(history)[0])
+    assert imported(history, save(path, [GREETING, [ASK, DONE, *GREETING]])).spans_erased == 0
+
+
+@pytest.mark.parametrize(
+    "rerun",
+    [
+        lambda number: atif.trajectory(atif.ASK, atif.act("ls"), session_id=f"trial-{number}"),
+        lambda number: atif.trajectory(atif.ASK, atif.act("ls"), name=f"agent-{number}"),
+        lambda number: {"messages": CHAT[: number + 2], "trial": number},
+    ],
+)
+def test_a_rerun_that_goes_the_same_way_under_another_name_is_another_run(history, path, rerun):
+    for number in (1, 2):
+        imported(history, save(path, rerun(number)))
+    assert len(run_ids(history)) == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_that_another_file_gave_with_other_settings_stays_whole(history, path, order):
+    rerun = save(path.with_name("rerun.json"), {"messages": CHAT[:3], "temperature": 1})
+    for each in (save(path, CHAT[:3]), rerun)[::order]:
+        imported(history, each)
+    imported(history, save(path, CHAT))
+    assert sorted(run.steps for run in history.runs().runs) == [2, 3]
+    imported(history, save(rerun, {"messages": [*CHAT, *GREETING], "temperature": 1}))
+    assert_same(history, path, rerun)
+
+
+def test_a_rerun_that_takes_a_detour_is_another_run(history, path):
+    for names in ("ac", "abc"):
+        steps = [{"step_type": "tool_call", "name": name} for name in names]
+        imported(history, save(path, {"prompt": "Go", "steps": steps}))
+    assert len(run_ids(history)) == 2
+
+
+def test_an_erased_log_of_requests_stays_out_under_another_path(history, path):
+    imported(history, save(path, CHAT[:2]))  # the id that the whole log once had
+    history.erase(run=run_ids(history)[0])
+    assert imported(history, save(path.with_name("rotated.json"), LOGS["requests"](3))).spans_erased == 3
+
+
+def test_an_erased_run_stays_out_of_a_file_that_was_caught_in_mid_rewrite(history, folder, tmp_path):
+    imported(history, write(tmp_path / "chat.jsonl", CHAT))
+    history.erase(run=run_ids(history)[0])
+    for chat in (CHAT[:2], CHAT[:3], CHAT):
+        imported(history, write(tmp_path / "chat.jsonl", chat))
+        assert run_ids(history) == []
+    assert on_disk(folder, "pytest") == {}
+
+
+def test_a_rerun_that_begins_as_an_erased_run_did_comes_in_once_it_differs(history, path):
+    imported(history, save(path, CHAT))
+    history.erase(run=run_ids(history)[0])
+    for chat in (CHAT[:2], OTHER):
+        imported(history, save(path, chat))
+    assert_same(history, path)
+
+
+def test_a_grade_of_the_whole_run_outranks_that_of_its_beginning(history, path, tmp_path):
+    for file, chat, outcome in ((path, CHAT[:2], "failure"), (path.with_name("copy.json"), CHAT, "success")):
+        imported(history, save(file, chat))
+        history.import_files(outcomes=save(tmp_path / "grades.json", {run_ids(footfall.load(file))[0]: outcome}))
+    imported(history, save(path, CHAT))
+    assert [run.outcome for run in history.runs().runs] == ["success"]
+
+
+@pytest.mark.parametrize("log", ["messages", "a late call id", "an answer in parts"])
+def test_a_conversation_that_was_erased_before_there_were_drafts_stays_out(history, path, log):
+    imported(history, save(path, LOGS[log](1)))
+    history.erase(run=run_ids(history)[0])
+    forget_drafts(history)
+    imported(history, save(path, LOGS[log](3)))
+    assert run_ids(history) == []

@@ -123,7 +123,7 @@ class _Latest(NamedTuple):
     line: int
     size: int
     opening: str | None  # the digest up to a provider's first call id: no rerun begins like this
-    whole: str
+    digests: list[str]  # up to each message
 
 
 class _Conversations:
@@ -155,22 +155,30 @@ class _Conversations:
         conversation = earlier.pop() if earlier else _Conversation(opening or digests[-1])
         self._ends.setdefault(digests[-1], []).append(conversation)
         self._size += size - (self._held[conversation].size if conversation in self._held else 0)
-        self._held[conversation] = _Latest(request, messages, self._log.line, size, opening, digests[-1])
+        self._held[conversation] = _Latest(request, messages, self._log.line, size, opening, digests)
 
     def release(self, keep_bytes: int) -> Iterator[Span]:
         """Read the conversations that began first. One that goes on after that is read again, under the same name."""
         while self._size > keep_bytes:
             conversation, latest = self._held.popitem(last=False)
             self._size -= latest.size
+            *earlier, whole = latest.digests
             if not conversation.name:
-                choices = (latest.opening, latest.whole, f"{latest.whole}-{len(self._names) + 1}")
+                choices = (latest.opening, whole, f"{whole}-{len(self._names) + 1}")
                 conversation.name = next(choice for choice in choices if choice and choice not in self._names)
                 self._names.add(conversation.name)
-            session = Session(NAME, f"chat-{conversation.name}")
-            is_renamed = conversation.first not in (latest.opening, latest.whole)
-            formerly = Session(NAME, f"chat-{conversation.first}").trace_id if is_renamed else None
-            self._log.unsettled[session.trace_id] = Unsettled(renames=True, formerly=formerly)
+            session = _session(conversation.name)
+            is_renamed = conversation.first not in (latest.opening, whole)
+            self._log.unsettled[session.trace_id] = Unsettled(
+                renames=True,
+                formerly=_session(conversation.first).trace_id if is_renamed else None,
+                shorter=(_session(name).trace_id for name in earlier),
+            )
             yield from _run(session, latest.request, latest.messages, partial(self._log.note, line=latest.line))
+
+
+def _session(name: str) -> Session:
+    return Session(NAME, f"chat-{name}")
 
 
 def _has_random_id(message: Message) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -17,7 +18,10 @@ class Unsettled(NamedTuple):
     """How a run's ids may change when its log grows. A store must know, or it would keep the run under both."""
 
     renames: bool  # its own id may change, as a hash of its content does. If not, only its spans' ids may
-    formerly: str | None = None  # its trace id in a store that was filled before ledgers had drafts
+    stem: str = ""  # what the log calls the run, if anything. Under another name the same work is a rerun
+    # For a store that was filled before ledgers had drafts:
+    formerly: str | None = None  # the trace id that it was given then
+    shorter: Iterable[str] = ()  # the trace ids that it had as it grew
 
 
 def run_id(source: str, task: str | None, mark: Any) -> str:

@@ -19,12 +19,15 @@ import msgspec
 from footfall.formats.naming import Unsettled
 from footfall.model.codec import encode
 from footfall.model.facts import key_of
-from footfall.model.span import TASK, UNTIMED, Span
+from footfall.model.span import TASK, TRIAL, UNTIMED, Span
 from footfall.store.tombstones import Tombstones, tombstone
 
 MARK_LENGTH = 8
 _INPUTS = ("gen_ai.input.messages", "gen_ai.tool.call.arguments")
-_STATEMENTS = ("gen_ai.tool.call.result", "input.value", "session.outcome", TASK)
+_STATEMENTS = ("gen_ai.tool.call.result", "input.value", "session.outcome", TASK, TRIAL)
+
+_Erasure = tuple[int, frozenset[int]]  # the latest start that is kept out of a run, and the pieces of single spans
+_NO_ERASURE: _Erasure = -1, frozenset()
 
 
 def packed(hashes: Iterable[int]) -> bytes:
@@ -41,19 +44,25 @@ class Draft(msgspec.Struct, array_like=True):
     key: int  # that of its trace's tombstone
     mark: str  # enough of its trace id to look for it, and too little to be that id
     renames: bool
-    digests: bytes  # of each span as JSON
     spans: bytes  # the key of each span's tombstone
     pieces: bytes
     owners: bytes  # for each piece, its entry in `spans`
     # What was erased of the runs that it is the heir of.
     erased_until: int = -1
     erased_pieces: frozenset[int] = frozenset()
+    is_echo: bool = False  # it is only the beginning of an erased run, as a file has in mid-rewrite
+
+    def precedes(self, pieces: Collection[int]) -> bool:
+        return self.renames and bool(self.pieces) and all(piece in pieces for piece in unpacked(self.pieces))
+
+
+def _is_step(span: Span) -> bool:
+    return "gen_ai.operation.name" in span.attributes
 
 
 def _pieces(span: Span) -> Iterator[int]:
     """An answer may gain parts and a call its result, so each of those is a piece of its own."""
-    attributes = span.attributes
-    is_step = "gen_ai.operation.name" in attributes
+    attributes, is_step = span.attributes, _is_step(span)
     # An agent step's output is its latest answer, which the next one replaces.
     keys = _STATEMENTS if is_step else (*_STATEMENTS, "output.value")
     said: list[Any] = [value for value in map(attributes.get, keys) if value is not None]
@@ -76,6 +85,21 @@ def pieces_of(spans: Iterable[Span]) -> dict[int, Span]:
         for piece in _pieces(span):
             found[piece ^ seen[piece]] = span
             seen[piece] += 1
+    return found
+
+
+def _course(pieces: dict[int, Span], stem: str) -> dict[int, Span]:
+    """More pieces, which tie each step without a time to all those before it in its thread.
+
+    Without them a rerun that takes a detour would be the heir of the run that did not.
+    """
+    found, latest, previous = {}, dict[Any, int](), None
+    for piece, span in pieces.items():
+        if span is not previous and _is_step(span) and UNTIMED in span.attributes:
+            thread, agent = map(span.attributes.get, ("gen_ai.conversation.id", "gen_ai.agent.name"))
+            latest[thread] = key_of(encode((latest.get(thread, stem), agent, piece)))
+            found[latest[thread]] = span
+        previous = span
     return found
 
 
@@ -108,7 +132,7 @@ class Heirs:
 class Outgrown(NamedTuple):
     """Spans that a file once gave, and that may now be in the store under other ids too."""
 
-    digests: set[int]
+    spans: set[int]  # the key of each one's tombstone; or if the ledger has no drafts, the digest of its JSON
     marks: set[str] | None  # of their traces. None if the ledger has no drafts: any run of `sources` may hold them
     sources: set[str]
     heirs: Heirs
@@ -121,6 +145,8 @@ class Drafts:
         """`sent` is the digests of the last reading's spans. `old` is None if footfall kept no drafts then."""
         self._old = {draft.key: draft for draft in old or ()}
         self._sent, self._is_undrafted = set(unpacked(sent)), old is None and bool(sent)
+        self._is_first = old is None
+        self._lost = set(self._sent if self._is_undrafted else ())  # as `Outgrown.spans`
         self._tenant, self._tombstones = tenant or "", tombstones
         self._new: dict[int, Draft] = {}
         self._changed: dict[str, Draft] = {}
@@ -131,12 +157,13 @@ class Drafts:
         """Take in a run's spans, each beside its JSON."""
         spans = {span.span_id: span for span, _ in run}
         trace_id, digests, pieces = run[0][0].trace_id, [key_of(data) for _, data in run], pieces_of(spans.values())
+        if unsettled.renames:
+            pieces |= _course(pieces, unsettled.stem)
         keys = {span_id: tombstone("span", self._tenant, trace_id, span_id) for span_id in spans}
         draft = Draft(
             tombstone("trace", self._tenant, trace_id),
             trace_id[:MARK_LENGTH],
             unsettled.renames,
-            packed(digests),
             packed(keys.values()),
             packed(pieces),
             packed(keys[span.span_id] for span in pieces.values()),
@@ -145,31 +172,51 @@ class Drafts:
         self._sources.add(run[0][0].service)
         if (self._old or self._is_undrafted) and not self._sent.issuperset(digests):
             self._changed[trace_id] = draft
-        if self._tombstones:
-            draft.erased_until, draft.erased_pieces = self._inherited(draft, pieces.keys(), unsettled.formerly)
-            erased = [span for span in spans.values() if span.start_time_ns <= draft.erased_until]
-            erased += [pieces[piece] for piece in draft.erased_pieces & pieces.keys()]
+        if self._is_undrafted:
+            self._lost.difference_update(digests)
+        if not self._tombstones:
+            return
+        if self._is_first:
+            has_grown = self._is_undrafted and self._sent.isdisjoint(digests)
+            draft.erased_until = self._erased_until([unsettled.formerly, *(unsettled.shorter if has_grown else ())])
+        else:
+            draft.erased_until, draft.erased_pieces = self._inherited(draft, pieces)
+        echoed = self._echoed(pieces)
+        draft.is_echo = echoed is not None
+        for until, gone in ((draft.erased_until, draft.erased_pieces), echoed or _NO_ERASURE):
+            erased = [span for span in spans.values() if span.start_time_ns <= until]
+            erased += [pieces[piece] for piece in gone & pieces.keys()]
             self.erased.update((trace_id, span.span_id) for span in erased)
 
-    def _inherited(self, draft: Draft, pieces: Collection[int], formerly: str | None) -> tuple[int, frozenset[int]]:
-        def precedes(earlier: Draft) -> bool:
-            return earlier.renames and all(piece in pieces for piece in unpacked(earlier.pieces))
+    def _erased_until(self, traces: Iterable[str | None]) -> int:
+        """Without a draft nothing tells which of a trace's spans went, so all stay out."""
+        keys = (tombstone(kind, self._tenant, trace) for trace in traces if trace for kind in ("trace", "spans"))
+        return max((self._tombstones.get(key, -1) for key in keys), default=-1)
 
+    def _inherited(self, draft: Draft, pieces: Collection[int]) -> _Erasure:
         if same := self._old.get(draft.key):
             return same.erased_until, same.erased_pieces
-        if self._is_undrafted and formerly:  # nothing tells which of its spans went, so all stay out
-            keys = (tombstone(kind, self._tenant, formerly) for kind in ("trace", "spans"))
-            return max(self._tombstones.get(key, -1) for key in keys), frozenset()
-        if not any(precedes(self._old[key]) for key in self._erasures):
-            return -1, frozenset()
+        if not any(self._old[key].precedes(pieces) for key in self._erasures):
+            return _NO_ERASURE
         # An erased run may be the mere beginning of another, which has grown.
-        nearest = max(
-            filter(precedes, self._old.values()), key=lambda old: (len(old.pieces), old.key in self._erasures)
-        )
-        return self._erasures.get(nearest.key, (-1, frozenset()))
+        earlier = (old for old in self._old.values() if old.precedes(pieces))
+        nearest = max(earlier, key=lambda old: (len(old.pieces), old.key in self._erasures))
+        return self._erasures.get(nearest.key, _NO_ERASURE)
+
+    def _echoed(self, pieces: Collection[int]) -> _Erasure | None:
+        """The erasure of a run that says all of this and more. It is not inherited, since this may be a rerun."""
+        for key, said in self._erased_said.items() if pieces else ():
+            if said.issuperset(pieces):
+                has_past = any(old.precedes(pieces) and not old.is_echo for old in self._old.values())
+                return None if has_past else self._erasures[key]
+        return None
 
     @cached_property
-    def _erasures(self) -> dict[int, tuple[int, frozenset[int]]]:
+    def _erased_said(self) -> dict[int, set[int]]:
+        return {key: set(unpacked(self._old[key].pieces)) for key in self._erasures if self._old[key].renames}
+
+    @cached_property
+    def _erasures(self) -> dict[int, _Erasure]:
         found = {}
         for key, draft in self._old.items():
             owned = zip(unpacked(draft.pieces), unpacked(draft.owners), strict=True)
@@ -192,8 +239,8 @@ class Drafts:
                 outgrown.append(old)
             elif has_lost:
                 kept.setdefault(key, old)
-        lost = self._sent if self._is_undrafted else {each for old in outgrown for each in unpacked(old.digests)}
-        if not self._changed or not (lost := lost.difference(*(unpacked(new.digests) for new in self._new.values()))):
+        lost = self._lost.union(*(unpacked(old.spans) for old in outgrown))
+        if not self._changed or not (lost := lost.difference(*(unpacked(new.spans) for new in self._new.values()))):
             return list(kept.values()), None
         marks = None if self._is_undrafted else {old.mark for old in outgrown}
         return list(kept.values()), Outgrown(lost, marks, self._sources, heirs)

@@ -34,7 +34,7 @@ _Files = Mapping[int, tuple[Ledger, Outgrown]]  # by its key, the new ledger of 
 
 class _Superseded(NamedTuple):
     trace_id: str
-    spans: dict[int, Span]  # by digest
+    spans: dict[tuple[int, int], Span]  # by the key of its tombstone and the digest of its JSON
     heir: str
     grade: Span | None
 
@@ -51,7 +51,8 @@ def withdraw(store: Store, files: _Files, tenant: str) -> None:
                 going += spans.values()
                 if grade and heir != trace_id:
                     going.append(grade)
-                    grades.append(grade_span(run, grade.attributes[GRADE]))
+                    if not any(each.grade for part in parts for each in part.spans_named("trace", heir, tenant)):
+                        grades.append(grade_span(run, grade.attributes[GRADE]))
     if grades:
         body = encode_batch(grades)
         store.flush()
@@ -62,10 +63,10 @@ def withdraw(store: Store, files: _Files, tenant: str) -> None:
 
 def _superseded(parts: Sequence[Part], files: _Files, tenant: str) -> Iterator[_Superseded]:
     outgrown = [each for _, each in files.values()]
-    givers = {digest: each.heirs for each in outgrown for digest in each.digests}
+    givers = {name: each.heirs for each in outgrown for name in each.spans}
     marks = [mark for each in outgrown for mark in each.marks or ()]
     sources = [source for each in outgrown if each.marks is None for source in each.sources]
-    given: dict[tuple[str, Heirs], dict[int, Span]] = defaultdict(dict)  # several files may share a trace
+    given: dict[tuple[str, Heirs], dict[tuple[int, int], Span]] = defaultdict(dict)  # files may share a trace
     grades = {}
     for part in parts:
         runs = part.segment.runs
@@ -74,10 +75,11 @@ def _superseded(parts: Sequence[Part], files: _Files, tenant: str) -> Iterator[_
             likely |= runs.series("traces").str.contains_any(marks)
         for facts in part.segment.spans_of(np.flatnonzero(part.of_tenant(tenant) & likely.to_numpy())):
             span = msgspec.structs.replace(payload.restore(facts), tenant="")  # as its reader gave it
+            names = tombstone("span", tenant, span.trace_id, span.span_id), key_of(encode_batch((span,))[1:-1])
             if facts.grade:
                 grades[span.trace_id] = span
-            elif (digest := key_of(encode_batch((span,))[1:-1])) in givers:
-                given[span.trace_id, givers[digest]][digest] = span
+            elif giver := next(filter(None, map(givers.get, names)), None):
+                given[span.trace_id, giver][names] = span
     for (trace_id, heirs), spans in given.items():
         if heir := heirs.of(tombstone("trace", tenant, trace_id), pieces_of(spans.values())):
             yield _Superseded(trace_id, spans, heir, grades.get(trace_id))
@@ -85,13 +87,13 @@ def _superseded(parts: Sequence[Part], files: _Files, tenant: str) -> Iterator[_
 
 def _spare_shared(catalog: Catalog, files: _Files, found: Sequence[_Superseded], tenant: str) -> None:
     """A rerun in another file may have ended, or be waiting, just where this one was."""
-    holders = {digest: each.spans for each in found for digest in each.spans}
+    holders = {name: (each.spans, names) for each in found for names in each.spans for name in names}
     traces = {tombstone("trace", tenant, each.trace_id) for each in found}
     for key in catalog.source_stamps() if found else ():
         ledger = files[key][0] if key in files else Ledger.of(catalog.source_digests(key))
-        given = [ledger.spans] if ledger.drafts is None else [old.digests for old in ledger.drafts if old.key in traces]
-        for digest in holders.keys() & unpacked(b"".join(given)):
-            holders[digest].pop(digest, None)
+        given = [ledger.spans] if ledger.drafts is None else [old.spans for old in ledger.drafts if old.key in traces]
+        for spans, names in map(holders.__getitem__, holders.keys() & unpacked(b"".join(given))):
+            spans.pop(names, None)
 
 
 def _run_with(parts: Sequence[Part], trace_id: str, tenant: str) -> Gradable | None:

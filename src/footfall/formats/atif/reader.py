@@ -66,7 +66,8 @@ def _session(log: LogFile, trajectory: Trajectory, steps: list[Step]) -> Session
     opening = [(step.timestamp, step.message) for step in steps[: answer + 1]]
     content = opening if UUID.search(name) or any(time for time, _ in opening) else steps
     session = Session(NAME, f"{name}-{codec.digest((trajectory.trajectory_id, trajectory.agent.name, content))[:8]}")
-    log.unsettled[session.trace_id] = Unsettled(renames=content is steps)  # a sub-agent that comes late renumbers steps
+    # Even under a lasting id, a sub-agent that comes late renumbers the steps.
+    log.unsettled[session.trace_id] = Unsettled(renames=content is steps, stem=name)
     return session
 
 
