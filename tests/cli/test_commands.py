@@ -244,3 +244,14 @@ def test_zero_steps_is_an_error(folder, arguments):
 def test_a_named_file_without_steps_is_reported_among_good_ones(folder):
     write(folder / "http.jsonl", run("r", span()))
     assert cli("runs", "runs.jsonl", "http.jsonl").stderr == "warning: http.jsonl: the file holds no step\n"
+
+
+def test_an_id_is_not_mistaken_for_a_path_of_that_name(folder, monkeypatch):
+    monkeypatch.setenv("FOOTFALL_DATA_DIR", str(folder / "store"))
+    write(folder / "named.jsonl", [*run("docs", llm()), *run("task.json", llm(), tool("a"))])
+    (folder / "docs").mkdir()
+    (folder / "tampered").touch()  # as by `footfall show tampered runs.jsonl > tampered`
+    assert cli("import", "named.jsonl").exit_code == 0
+    assert cli("show", "tampered", "runs.jsonl").exit_code == cli("show", "task.json").exit_code == 0
+    assert cli("diff", "docs", "docs").exit_code == 0
+    assert cli("show", "missing.json").exit_code == 2

@@ -120,12 +120,6 @@ def history_of(options: dict[str, Any]) -> History:
     return loaded
 
 
-def _is_path(name: str, paths: Sequence[str]) -> bool:
-    """Whether what was given for a run is a file or a folder, and not an id."""
-    is_likely = os.path.exists(name) or name == "-" or name.endswith((".json", ".jsonl"))
-    return os.path.isfile(name) or (is_likely and not paths)
-
-
 def located(names: Sequence[str], source: dict[str, Any], tenant: str | None) -> list[tuple[History, str]]:
     """The history and the id of each run that is named by its id, the start of its id, or a path that holds one run.
 
@@ -133,9 +127,22 @@ def located(names: Sequence[str], source: dict[str, Any], tenant: str | None) ->
     """
     shared = cache(lambda: history_of(dict(source)))
 
+    def is_path(name: str) -> bool:
+        """A run's id may look like a path, or be one by chance."""
+        from footfall.stored import address_of
+
+        if source["paths"]:
+            return os.path.isfile(name) and not shared().has_run(name, tenant=tenant)
+        if name == "-" or os.path.isfile(name):
+            return True
+        if not (os.path.exists(name) or name.endswith((".json", ".jsonl"))):
+            return False
+        may_be_stored = not (source["nodes"] or source["outcomes"]) and address_of(source["data_dir"]).has_store()
+        return not (may_be_stored and shared().has_run(name, tenant=tenant))
+
     @cache
     def locate(name: str) -> tuple[History, str]:
-        if not _is_path(name, source["paths"]):
+        if not is_path(name):
             return shared(), shared().full_id(name, tenant=tenant)
         if name != "-" and not os.path.exists(name):
             raise UsageError(f"{name}: no such file or folder")
