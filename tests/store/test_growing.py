@@ -260,3 +260,29 @@ def test_a_conversation_that_was_erased_before_there_were_drafts_stays_out(histo
     forget_drafts(history)
     imported(history, save(path, LOGS[log](3)))
     assert run_ids(history) == []
+
+
+def erase_during_the_next_import(history, monkeypatch):
+    (run,), append = run_ids(history), history.store.append
+
+    def erasing_first(*arguments):
+        assert history.erase(run=run).runs == 1
+        return append(*arguments)
+
+    monkeypatch.setattr(history.store, "append", erasing_first)
+
+
+def test_an_erasure_in_the_middle_of_an_import_reaches_the_heir(history, folder, path, monkeypatch):
+    imported(history, save(path, CHAT[:2]))
+    erase_during_the_next_import(history, monkeypatch)
+    history.import_files(save(path, CHAT))
+    assert (run_ids(history), on_disk(folder, "pytest")) == ([], {})
+
+
+def test_such_an_erasure_of_a_sub_agent_spares_its_root(history, tmp_path, monkeypatch):
+    Codex(CHILD[:-4] + "beef", source=spawned_by(CHILD)).turn().call("a", cmd="beef").save(tmp_path / "logs")
+    imported(history, tmp_path / "logs")
+    erase_during_the_next_import(history, monkeypatch)
+    Codex(CHILD, source=spawned_by(THREAD)).turn().say("Done").save(tmp_path / "logs")
+    history.import_files(tmp_path / "logs")
+    assert [(run.run, run.tool_calls) for run in history.runs().runs] == [(THREAD, 0)]

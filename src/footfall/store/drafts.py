@@ -136,6 +136,7 @@ class Outgrown(NamedTuple):
     marks: set[str] | None  # of their traces. None if the ledger has no drafts: any run of `sources` may hold them
     sources: set[str]
     heirs: Heirs
+    unerased: dict[int, str]  # by their keys, the runs that had no tombstone when the file was read, and their heirs
 
 
 class Drafts:
@@ -232,15 +233,18 @@ class Drafts:
     def settle(self) -> tuple[list[Draft], Outgrown | None]:
         """The drafts to keep. One without an heir stays, since the file may have been read in mid-rewrite."""
         heirs, kept, outgrown = Heirs(self._changed, set(self._new)), dict(self._new), []
+        unerased = {}
         for key, old in self._old.items():
             new = self._new.get(key)
             has_lost = old.renames if new is None else not set(unpacked(new.spans)).issuperset(unpacked(old.spans))
-            if has_lost and heirs.of(key, unpacked(old.pieces)):
+            if has_lost and (heir := heirs.of(key, unpacked(old.pieces))):
                 outgrown.append(old)
+                if new is None and key not in self._tombstones:
+                    unerased[key] = heir
             elif has_lost:
                 kept.setdefault(key, old)
         lost = self._lost.union(*(unpacked(old.spans) for old in outgrown))
         if not self._changed or not (lost := lost.difference(*(unpacked(new.spans) for new in self._new.values()))):
             return list(kept.values()), None
         marks = None if self._is_undrafted else {old.mark for old in outgrown}
-        return list(kept.values()), Outgrown(lost, marks, self._sources, heirs)
+        return list(kept.values()), Outgrown(lost, marks, self._sources, heirs, unerased)

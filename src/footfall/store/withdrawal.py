@@ -23,6 +23,7 @@ from footfall.model.span import GRADE, Span
 from footfall.store import journal
 from footfall.store.catalog import Catalog
 from footfall.store.drafts import Heirs, Outgrown, pieces_of, unpacked
+from footfall.store.erasure import Subject
 from footfall.store.indexer import Indexer, stale
 from footfall.store.ledger import Ledger
 from footfall.store.packs import Pack
@@ -59,6 +60,21 @@ def withdraw(store: Store, files: _Files, tenant: str) -> None:
         store.append(journal.compressed(body), len(grades), len(body), None)
     if going:
         _remove(store, going, tenant)
+    _pass_on_erasures(store, files, tenant)
+
+
+def _pass_on_erasures(store: Store, files: _Files, tenant: str) -> None:
+    """A run that was erased while its file was being read has left an heir that does not know of it."""
+    tombstones = store.state().tombstones
+    for ledger, outgrown in files.values():
+        for heir in {heir for key, heir in outgrown.unerased.items() if key in tombstones}:
+            own = set(unpacked(b"".join(draft.spans for draft in ledger.drafts or ())))
+            with store.snapshot() as parts:
+                held = [span.span_id for part in parts for span in part.spans_named("trace", heir, tenant)]
+            going = [each for each in held if tombstone("span", tenant, heir, each) in own]
+            # A sub-agent's heir shares its trace with the logs of others.
+            for span_id in [None] if going == held else going:
+                store.erase(Subject(tenant, trace=heir, span=span_id))
 
 
 def _superseded(parts: Sequence[Part], files: _Files, tenant: str) -> Iterator[_Superseded]:
