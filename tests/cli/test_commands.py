@@ -124,7 +124,9 @@ def test_a_run_that_does_not_exist_is_pointed_out(arguments):
     assert cli(*arguments, ".", "--run=thra").stderr == ""
 
 
-@pytest.mark.parametrize("arguments", [["search", "tool"], ["findings"], ["runs"], ["changes"], ["mine"]])
+@pytest.mark.parametrize(
+    "arguments", [["search", "tool"], ["findings"], ["runs"], ["changes"], ["mine"], ["backtest", "tool"]]
+)
 def test_a_misspelt_agent_gets_a_suggestion(arguments):
     assert "no run is of the agent 'codr'. Did you mean 'coder'?" in cli(*arguments, ".", "--agent=codr").stderr
     assert cli(*arguments, ".", "--agent=coder", "--since=1h").stderr == ""

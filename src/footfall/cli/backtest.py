@@ -38,7 +38,11 @@ def backtest(rules: str, baseline: str | None, min_severity: str, as_json: bool,
 
     model = None if baseline is None else BaselineModel.load(baseline, data_dir=rest["data_dir"])
     guard = Guard(rules or [], baseline=model, min_severity=min_severity, config=rest["config"])  # before any reading
-    options.answer(options.history_of(rest).backtest(guard, **rest), as_json, _lines)
+    history = options.history_of(rest)
+    result = history.backtest(guard, **rest)
+    if not result.runs_checked:
+        options.check_agent(history, rest)
+    options.answer(result, as_json, _lines)
 
 
 def _stop(stop: Stop) -> Iterator[str]:

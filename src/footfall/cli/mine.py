@@ -61,7 +61,7 @@ def _lines(result: Patterns) -> Iterator[str]:
         held_out = f"{result.runs_held_out:,} others" + ", and then the other way round" * result.halves_swapped
         remarks.append(
             f"Chosen on {result.runs_chosen_on:,} runs and tested on {held_out}: "
-            f"{counted(result.candidates, 'candidate')} scored, {result.patterns_tested} tested with Holm's correction."
+            f"{counted(result.candidates, 'candidate')} scored, {result.patterns_tested} tested."
         )
     if result.patterns:
         remarks.append(result.caveat)
