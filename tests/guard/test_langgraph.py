@@ -14,14 +14,14 @@ from langchain_core.language_models.fake_chat_models import FakeMessagesListChat
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import tools_condition
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
 import footfall
 from footfall import BaselineModel, UsageError
-from footfall.assertions import max_tokens, never_before, no_loop
+from footfall.assertions import max_tokens, never, never_before, no_loop
 from footfall.guard import Blocked, FootfallGuardNode, Guard, Undecided, capture
 
 ASK = {"messages": [("user", "Delete user 42")]}
@@ -181,6 +181,24 @@ def test_threads_are_kept_apart_and_a_thread_remembers(tools, ran, run):
         run(graph(node, "delete", saver=saver), thread={"configurable": {"thread_id": "2"}})
     run(graph(node, "delete", saver=saver))
     assert ran == ["verify", "delete"]
+
+
+@pytest.mark.parametrize("head", [0, 1], ids=["all trimmed", "first message kept"])
+def test_calls_that_were_trimmed_from_the_state_still_count_unless_they_were_undone(tools, ran, head):
+    node = FootfallGuardNode(rules=never("tool(delete) ..> tool(delete)"), tools=tools, on_anomaly="block")
+
+    def go_on(messages, turn):
+        messages = add_messages(messages, [asking(turn)])
+        return add_messages(messages, node({"messages": messages}, THREAD)["messages"])
+
+    start = go_on(add_messages([], [HumanMessage("Go")]), "verify")
+    go_on(start, "delete")
+    messages = go_on(start, "delete")  # from an earlier checkpoint
+    for _ in range(3):
+        messages = go_on(messages[:head] + messages[-2:], "verify")
+    with pytest.raises(Blocked):
+        go_on(messages[:head] + messages[-2:], "delete")
+    assert ran.count("delete") == 2
 
 
 def test_calls_that_are_sent_one_by_one_know_their_turn(tools, ran, run):

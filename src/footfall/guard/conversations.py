@@ -29,9 +29,12 @@ class Conversation:
 
     def entries(self, messages: list[Any], calls: Sequence[Any], catalog: list[dict[str, Any]]) -> list[Entry]:
         """Take in the messages up to the model's last, and give the entries of those calls."""
-        end = len(messages) - len(said.newest(messages))
         # Lists compare by identity first, so this is quick unless the thread has been loaded anew.
-        if len(self._messages) > end or messages[: len(self._messages)] != self._messages:
+        if not (goes_on := messages[: len(self._messages)] == self._messages):
+            messages = self._with_trimmed(messages)
+            goes_on = messages[: len(self._messages)] == self._messages
+        end = len(messages) - len(said.newest(messages))
+        if len(self._messages) > end or not goes_on:
             self._forget()
         self._read(messages[len(self._messages) : end], catalog)
         if None in self._asked(calls):  # the message was changed in place, or the calls came without one
@@ -44,6 +47,24 @@ class Conversation:
                 self._messages.append(None)  # no thread's messages are like these any more
             entries.append(entry)
         return entries
+
+    def leads_to(self, messages: list[Any]) -> bool:
+        """Whether the message that was judged last is among these."""
+        latest = next(filter(None, reversed(self._messages)), None)
+        return bool(latest and latest.id) and latest in reversed(messages)
+
+    def _with_trimmed(self, messages: list[Any]) -> list[Any]:
+        """A turn that is missing before a known message was only trimmed. One that is missing after all was undone."""
+        present, gone, is_gone = {message.id for message in messages}, list[Any](), False
+        before: dict[str, list[Any]] = {}
+        for message in filter(None, self._messages):
+            if said.kind_of(message) != "tool":  # a result goes with its call: if that is there, it was replaced
+                is_gone = bool(message.id) and message.id not in present
+            if is_gone:
+                gone.append(message)
+            elif gone and message.id and message.id in present:
+                before[message.id], gone = gone, []
+        return [each for message in messages for each in (*before.get(message.id, ()), message)]
 
     def _asked(self, calls: Sequence[Any]) -> list[Entry | None]:
         left = {entry: (entry.step.metadata.get("call_id"), entry.step.name, entry.step.input) for entry in self._turn}
@@ -80,13 +101,18 @@ class Conversations:
     """Those judged last. One that is not among them is read again from its messages."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[Hashable, Conversation] = OrderedDict()
+        self._kept: OrderedDict[tuple[str, Hashable], Conversation] = OrderedDict()
         self._lock = Lock()
 
     @contextmanager
-    def holding(self, key: Hashable) -> Iterator[Conversation]:
+    def holding(self, thread: str, messages: list[Any]) -> Iterator[Conversation]:
+        """A thread may hold several conversations, which differ in their first message until that is trimmed away."""
         with self._lock:
-            conversation = self._kept[key] = self._kept.pop(key) if key in self._kept else Conversation()
+            before = key = thread, (messages[0].id or id(messages[0])) if messages else None
+            if key not in self._kept:
+                others = (old for old, kept in self._kept.items() if old[0] == thread and kept.leads_to(messages))
+                before = next(others, key)
+            conversation = self._kept[key] = self._kept.pop(before, None) or Conversation()
             if len(self._kept) > _KEPT:
                 self._kept.popitem(last=False)
         with conversation.lock:

@@ -111,8 +111,7 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
             messages = state if isinstance(state, list) else _held(state, self._messages_key) or []
             if not set(map(type, messages)).isdisjoint((dict, tuple, str)):
                 messages = _messages.convert_to_messages(messages)
-            first = (messages[0].id or id(messages[0])) if messages else None
-            with self._conversations.holding((str(thread), first)) as conversation:
+            with self._conversations.holding(str(thread), list(messages)) as conversation:
                 entries = conversation.entries(list(messages), calls, self._catalog)
                 return [
                     alert
