@@ -84,6 +84,14 @@ def test_workers_keep_the_order_of_the_files(history, logs, monkeypatch):
     assert contents(history) == contents(footfall.load(logs))
 
 
+def test_calls_whose_run_has_a_cost_are_not_unpriced(history, logs):
+    spans = run("r", llm("no-such-model"), llm("no-such-model"))
+    total = {"llm.cost_usd": 0.5, "footfall.source": "swe-agent", "session.id": "r", "traceloop.span.kind": "workflow"}
+    spans.append(spans[0] | {"span_id": "total", "name": "total", "attributes": total})
+    report = imported(history, write(logs / "a.jsonl", spans))
+    assert (report.model_calls, report.calls_unpriced, history.runs().totals.calls_priced) == (2, 0, 2)
+
+
 @pytest.mark.embedded
 def test_a_copy_is_merged_and_unpriced_calls_are_counted(history, logs):
     spans = run("r", llm("gpt-4o", input=5, output=5), llm("no-such-model", input=5, output=5), llm("gpt-4o"))

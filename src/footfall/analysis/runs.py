@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from footfall.analysis.options import check_count
@@ -16,11 +14,11 @@ from footfall.analysis.scope import Ranked, Scope, Selection, newest
 from footfall.analysis.strips import strip
 from footfall.analysis.trials import TaskRate, reliability
 from footfall.analysis.view import View, in_threads
-from footfall.model.prices import Prices, price_columns
+from footfall.model.prices import Prices
+from footfall.model.run_costs import run_costs
 from footfall.model.run_facts import OUTCOMES
 from footfall.model.segment import Segment
-from footfall.model.span import RUN_TOTAL
-from footfall.model.table import NO_KEY, Frame
+from footfall.model.table import NO_KEY
 
 _COUNTS = ("steps", "model_calls", "tool_calls", "tool_errors", "tools_declined", "calls_with_usage")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read", "cache_write", "context")
@@ -82,38 +80,6 @@ class RunList(msgspec.Struct):
     since_ns: int | None
     until_ns: int | None
     runs_outside_window: int
-
-
-class _RunCosts(NamedTuple):
-    usd: NDArray[np.float64]
-    spans_priced: NDArray[np.int64]
-    calls_priced: NDArray[np.int64]
-    rough: NDArray[np.int64]
-
-
-def run_costs(segment: Segment, prices: Prices) -> _RunCosts:
-    return _RunCosts(*segment.per_run(prices.key, lambda some: _run_costs(some, prices)))
-
-
-def _run_costs(segment: Segment, prices: Prices) -> _RunCosts:
-    size = segment.runs.size
-    totals = _RunCosts(np.zeros(size), *(np.zeros(size, np.int64) for _ in range(3)))
-    is_totalled = np.zeros(size, bool)
-    for table, offsets in segment.tables:
-        if (is_billed := table.flags("billed")).any():
-            billed = Frame(table.select(*price_columns(), pl.col("kind") == "llm", only=is_billed))
-            usd, partial = prices.costs(billed)
-            rows = np.flatnonzero(~np.isnan(usd))
-            owners = np.repeat(np.arange(size), np.diff(offsets))[is_billed][rows]
-            is_call = billed.flags("kind")[rows]
-            for total, weights in zip(totals, (usd[rows], None, is_call, partial[rows]), strict=True):
-                total += np.bincount(owners, weights, size).astype(total.dtype)
-            if not is_call.all():
-                is_total = pl.col("span").eq_missing(RUN_TOTAL) & pl.col("source").is_not_null()
-                is_totalled[owners[table.column(is_total).to_numpy()[is_billed][rows] & ~is_call]] = True
-    if is_totalled.any():
-        totals.calls_priced[is_totalled] = segment.runs.integers("model_calls")[is_totalled]
-    return totals
 
 
 def _totals(chosen: list[tuple[Segment, NDArray[np.int64]]], prices: Prices) -> Totals:

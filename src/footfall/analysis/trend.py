@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.analysis.rates import Outcomes
-from footfall.analysis.runs import run_costs
 from footfall.analysis.scope import Scope, Selection
 from footfall.analysis.view import View, in_threads
 from footfall.model.prices import Prices
+from footfall.model.run_costs import run_costs
 from footfall.model.run_facts import OUTCOMES
 
 _MINUTE, _HOUR, _DAY = (seconds * 10**9 for seconds in (60, 3600, 86_400))

@@ -22,6 +22,7 @@ from footfall.formats.parallel import WORTH_WORKERS, Progress, in_order, in_work
 from footfall.machine import cores
 from footfall.model.conventions import LLM
 from footfall.model.prices import Prices
+from footfall.model.run_costs import run_costs
 from footfall.model.segment import Part
 from footfall.store import limits
 from footfall.store.indexer import Indexer
@@ -177,7 +178,10 @@ class Importer:
             report.spans_added += int(own.sum())
             if table is segment.steps and (calls := own & table.coded("kind").equal_to(LLM)).any():
                 report.model_calls += int(calls.sum())
-                report.calls_unpriced += int(np.isnan(self._prices.costs(table).usd[calls]).sum())
+                if (unpriced := calls & np.isnan(self._prices.costs(table).usd)).any():
+                    # A log may give the cost of the whole run instead.
+                    is_short = run_costs(segment, self._prices).calls_priced < segment.runs.integers("model_calls")
+                    report.calls_unpriced += int(is_short[segment.run_of(np.flatnonzero(unpriced))].sum())
 
     def run(self, sources: Sequence[Source], progress: Progress | None) -> Imported:
         """Import once. A file that the user named must be readable."""

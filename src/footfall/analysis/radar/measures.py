@@ -13,12 +13,12 @@ from footfall.analysis.detectors import Detector
 from footfall.analysis.radar.cohorts import Population
 from footfall.analysis.radar.results import Kind
 from footfall.analysis.radar.statistics import Numbers
-from footfall.analysis.runs import run_costs
 from footfall.analysis.view import in_threads, spread
 from footfall.deadline import Deadline
 from footfall.model.bits import Flags, Rows
 from footfall.model.offsets import rows_in
 from footfall.model.prices import Prices
+from footfall.model.run_costs import run_costs
 from footfall.model.run_facts import SUCCESS, UNKNOWN
 from footfall.model.segment import Segment
 from footfall.tql.matching.masks import Masks
