@@ -11,7 +11,7 @@ import click
 
 from footfall.cli import terminal
 from footfall.deadline import DEFAULT_DEADLINE_MS
-from footfall.errors import InputError, UsageError
+from footfall.errors import FootfallError, InputError, UsageError
 
 if TYPE_CHECKING:
     from footfall.formats import Audit
@@ -120,7 +120,9 @@ def history_of(options: dict[str, Any]) -> History:
     return loaded
 
 
-def located(names: Sequence[str], source: dict[str, Any], tenant: str | None) -> list[tuple[History, str]]:
+def located(
+    names: Sequence[str], source: dict[str, Any], tenant: str | None, missing: type[FootfallError] = UsageError
+) -> list[tuple[History, str]]:
     """The history and the id of each run that is named by its id, the start of its id, or a path that holds one run.
 
     Each such path is read alone, because two attempts at a task may well have the same id.
@@ -145,7 +147,7 @@ def located(names: Sequence[str], source: dict[str, Any], tenant: str | None) ->
         if not is_path(name):
             return shared(), shared().full_id(name, tenant=tenant)
         if name != "-" and not os.path.exists(name):
-            raise UsageError(f"{name}: no such file or folder")
+            raise missing(f"{name}: no such file or folder")
         history = history_of(source | {"paths": (name,)})
         held = history.runs(limit=1, tenant=tenant)
         if held.total != 1:

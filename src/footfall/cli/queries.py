@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from footfall.cli import options, render
+from footfall.errors import NotFoundError
 
 
 @click.command()
@@ -91,7 +92,7 @@ def show(run: str, tenant: str | None, max_steps: int | None, as_json: bool, **s
     Example:
       footfall show 4746b2b9 ~/.claude/projects
     """
-    ((history, run),) = options.located([run], source, tenant)
+    ((history, run),) = options.located([run], source, tenant, NotFoundError)
     options.answer(history.tape(run, tenant=tenant, max_steps=max_steps), as_json, render.tape)
 
 
