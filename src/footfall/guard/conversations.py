@@ -112,7 +112,7 @@ class Conversations:
             if key not in self._kept:
                 others = (old for old, kept in self._kept.items() if old[0] == thread and kept.leads_to(messages))
                 before = next(others, key)
-            conversation = self._kept[key] = self._kept.pop(before, None) or Conversation()
+            conversation = self._kept[key] = self._kept.pop(before) if before in self._kept else Conversation()
             if len(self._kept) > _KEPT:
                 self._kept.popitem(last=False)
         with conversation.lock:
