@@ -39,13 +39,20 @@ class _Stretch(Table[Facts]):
 def alone(segment: Segment, run: int) -> Segment:
     """A long stored run stays in its pack, of which a question then reads only the columns and the rows it needs."""
     (facts,) = segment.runs.records(np.array([run]))
-    if is_left := isinstance(segment, Bundle) and facts.steps + facts.others > LONG_RUN:
+    if not isinstance(segment, Bundle):
+        spans = (list(table.records(np.arange(table.size))) for table in _tables(segment, run, facts))
+        return Segment.of([Run(facts, *spans)], segment.rules)
+    if facts.steps + facts.others > LONG_RUN:
         ((segment, is_it),) = by_pack([Part(segment, np.arange(segment.runs.size) == run)])
-        run = int(is_it.argmax())
+        return Segment(ListTable(RunFacts, [facts]), *_tables(segment, int(is_it.argmax()), facts), segment.rules)
+    ((pack, place),) = segment.in_packs(np.array([run]))
+    rows = [stub.whole() for stub in pack.spans_of(place)]  # one read for all three tables
+    revised, stepped = facts.revisions, facts.revisions + facts.steps
+    return Segment.of([Run(facts, rows[revised:stepped], rows[stepped:], rows[:revised])], segment.rules)
+
+
+def _tables(segment: Segment, run: int, facts: RunFacts) -> tuple[_Stretch, _Stretch, _Stretch]:
+    """The run's steps, other spans and revisions."""
     revised = int(segment.runs.integers("revisions")[:run].sum()) if facts.revisions else 0
     steps, others = (_Stretch(table, int(at[run]), int(at[run + 1] - at[run])) for table, at in segment.tables)
-    tables = steps, others, _Stretch(segment.revisions, revised, facts.revisions)
-    if is_left:
-        return Segment(ListTable(RunFacts, [facts]), *tables, segment.rules)
-    spans = (list(table.records(np.arange(table.size))) if table.size else [] for table in tables)
-    return Segment.of([Run(facts, *spans)], segment.rules)
+    return steps, others, _Stretch(segment.revisions, revised, facts.revisions)

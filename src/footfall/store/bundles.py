@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -38,6 +38,7 @@ from footfall.store.workers import Workers
 _LOOSE_BUNDLES = 4  # of one size class; more are bundled together, which costs reading their columns again
 _TEXT_BYTES = 32 << 20  # that make a bundle worth a processor of its own
 _FLAGS = ("edit", "test", "error", "declined", "unfinished", "parallel")
+_IN_EVERY_QUERY = ("start", "last_start", "end", "untimed", "outcome", "provisional", "skipped")
 
 
 class _StoredTable[Row: msgspec.Struct](Table[Row]):
@@ -66,6 +67,9 @@ class _Runs(_StoredTable[RunFacts]):
         super().__init__(RunFacts, int(self.pack_offsets[-1]), packs)
 
     def select(self, *columns: pl.Expr, only: Flags | None = None) -> pl.DataFrame:
+        if only is None and set(names_in(columns)) <= set(_IN_EVERY_QUERY):  # one scan costs a third of seven
+            together = partial(self._select, layout.RUNS, list(map(pl.col, _IN_EVERY_QUERY)), None)
+            return self.keep(_IN_EVERY_QUERY, lambda: together().rechunk()).select(columns)
         return self._select(layout.RUNS, columns, None if only is None else pl.Series(only)).rechunk()
 
     def records(self, rows: Rows) -> Iterator[RunFacts]:
