@@ -1,9 +1,9 @@
-import { Suspense, useEffect, useRef } from "react";
+import { useEffect, useRef } from "react";
 import { locked } from "../api/client";
 import { Badge } from "../components/Badge";
 import { Boundary } from "../components/Boundary";
 import { Page } from "../components/Page";
-import { Empty, Loading } from "../components/states";
+import { Empty } from "../components/states";
 import { TopBar } from "../components/TopBar";
 import { useFilters } from "../lib/filters";
 import { href, type Params, useLocation } from "../lib/location";
@@ -44,9 +44,7 @@ export function App() {
       </TopBar>
       <main>
         <Boundary key={path}>
-          <Suspense fallback={<Loading />}>
-            <Shown />
-          </Suspense>
+          <Shown />
         </Boundary>
       </main>
     </>

@@ -1,6 +1,6 @@
-import { lazy, Suspense } from "react";
 import { useApi } from "../../api/client";
 import { FilterBar } from "../../components/FilterBar";
+import { lazily } from "../../components/lazily";
 import { Page } from "../../components/Page";
 import { Loading } from "../../components/states";
 import { Tabs } from "../../components/Tabs";
@@ -12,7 +12,7 @@ import { Filters } from "./Filters";
 import { Summary } from "./Summary";
 import "./features.css";
 
-const Report = lazy(() => import("./Report")); // only it needs the charts
+const Report = lazily(() => import("./Report"), <Loading height={480} />); // only it needs the charts
 
 const VIEWS = { list: "Feature list", log: "Log view", report: "Aggregate report" };
 const MODES = { event: "Event details", run: "By trajectory", agent: "By agent", model: "By model" };
@@ -37,7 +37,7 @@ export default function Features() {
       </div>
       {view === "list" && (by === "event" ? <EventList /> : <Summary key={by} by={by} />)}
       {view === "log" && <EventLog />}
-      <Suspense fallback={<Loading height={480} />}>{view === "report" && <Report answer={report} />}</Suspense>
+      {view === "report" && <Report answer={report} />}
       {event && <EventPanel id={event} />}
     </Page>
   );

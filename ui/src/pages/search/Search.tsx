@@ -1,14 +1,15 @@
 import "./search.css";
-import { lazy, Suspense, useEffect, useState } from "react";
+import { useEffect, useState } from "react";
 import { client } from "../../api/client";
 import { FilterBar } from "../../components/FilterBar";
+import { lazily } from "../../components/lazily";
 import { Page } from "../../components/Page";
 import { useFilters } from "../../lib/filters";
 import { hrefWith, setParams, useParam } from "../../lib/location";
 import { Examples } from "./Examples";
 import { Results } from "./Results";
 
-const Editor = lazy(() => import("../../editor/Editor")); // results need not wait for it
+const Editor = lazily(() => import("../../editor/Editor"), <div className="editor" />); // results need not wait for it
 
 export default function Search() {
   const q = useParam("q") ?? "";
@@ -26,9 +27,7 @@ export default function Search() {
     <Page title="Search" actions={<FilterBar />} className="search">
       <search className="card query">
         <div className="entry">
-          <Suspense fallback={<div className="editor" />}>
-            <Editor value={text} tenant={tenant} onChange={setText} onSubmit={submit} onFault={setFault} />
-          </Suspense>
+          <Editor value={text} tenant={tenant} onChange={setText} onSubmit={submit} onFault={setFault} />
           <button type="button" className="button primary" onClick={() => submit(text)}>
             Search
           </button>

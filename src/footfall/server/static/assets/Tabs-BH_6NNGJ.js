@@ -1,1 +1,0 @@
-import{X as e}from"./index-BH1yX_-k.js";var t=e();function n({label:e,options:n,value:r,onChange:i}){return t.jsx(`fieldset`,{className:`tabs`,"aria-label":e,children:Object.keys(n).map(e=>t.jsx(`button`,{type:`button`,"aria-pressed":e===r,onClick:()=>i(e),children:n[e]},e))})}export{n as t};
