@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
-from time import perf_counter
 from urllib.parse import urlencode
 
 import msgspec
@@ -19,6 +18,8 @@ from timing import Report
 
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 QUERY = "test[error] ..> edit ..> test[not error]"
+# By the page's clock, which starts with the navigation: on busy cores, Playwright is slow to report an element.
+SHOWN_AT = "ready => document.querySelector(ready) && performance.now()"
 SCROLL = """async () => {
   const box = document.querySelector("[role=grid]"), gaps = [];
   for (let last = await new Promise(requestAnimationFrame); gaps.length < 300; ) {
@@ -62,10 +63,9 @@ def load(browser: Browser, server: Server, report: Report, what: str, view: str,
     for attempt in range(5):
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         clock = cpu_clock(page)
-        began, before = perf_counter(), sum(server.process.cpu_times()[:2])
+        before = sum(server.process.cpu_times()[:2])
         page.goto(f"{server.url}/#{view}", wait_until="commit")
-        page.wait_for_function("ready => document.querySelector(ready)", arg=ready, timeout=120_000)
-        seconds.append(perf_counter() - began)
+        seconds.append(page.wait_for_function(SHOWN_AT, arg=ready, timeout=120_000).json_value() / 1000)
         spent.append(sum(server.process.cpu_times()[:2]) - before)
         drawn.append(clock())
         page.wait_for_load_state("networkidle")
