@@ -21,49 +21,70 @@ _KEPT = 256
 class Conversation:
     def __init__(self) -> None:
         self.lock = Lock()
-        self._forget()
-
-    def _forget(self) -> None:
         self.recorder, self._turn = Recorder(""), list[Entry]()
-        self._messages: list[Any] = []
+        self._messages: list[Any] = []  # all that were read, trimmed or not
+        self._state: list[Any] | None = []  # those that the graph held last; None if the recorder is out of step
 
     def entries(self, messages: list[Any], calls: Sequence[Any], catalog: list[dict[str, Any]]) -> list[Entry]:
         """Take in the messages up to the model's last, and give the entries of those calls."""
-        # Lists compare by identity first, so this is quick unless the thread has been loaded anew.
-        if not (goes_on := messages[: len(self._messages)] == self._messages):
-            messages = self._with_trimmed(messages)
-            goes_on = messages[: len(self._messages)] == self._messages
-        end = len(messages) - len(said.newest(messages))
-        if len(self._messages) > end or not goes_on:
-            self._forget()
-        self._read(messages[len(self._messages) : end], catalog)
-        if None in self._asked(calls):  # the message was changed in place, or the calls came without one
-            self._forget()
-            self._read(messages[:end], catalog)
-        entries = []
+        messages = messages[: len(messages) - len(said.newest(messages))]
+        if (news := self._news(messages)) is not None:
+            self._messages += news
+            self._read(news, catalog)
+        if news is None or None in self._asked(calls):  # the message was changed in place, or the calls have none
+            self.recorder, self._turn, self._messages = Recorder(""), [], self._with_trimmed(messages)
+            self._read(self._messages, catalog)
+        entries, self._state = [], messages
         for call, entry in zip(calls, self._asked(calls), strict=True):
             if entry is None:
-                entry = self.recorder.start(None, call["id"], call["name"], call["args"])
-                self._messages.append(None)  # no thread's messages are like these any more
+                entry, self._state = self.recorder.start(None, call["id"], call["name"], call["args"]), None
             entries.append(entry)
         return entries
 
-    def leads_to(self, messages: list[Any]) -> bool:
-        """Whether the message that was judged last is among these."""
-        latest = next(filter(None, reversed(self._messages)), None)
-        return bool(latest and latest.id) and latest in reversed(messages)
+    @property
+    def latest(self) -> str | None:
+        """The id of the message that was judged last."""
+        return next((message.id for message in self._messages[-1:]), None)
+
+    def _news(self, messages: list[Any]) -> list[Any] | None:
+        """Those that have come since the last time. None if the earlier ones have changed, other than by trimming."""
+        if (state := self._state) is None:
+            return None
+        # Lists compare by identity first, so this is quick unless the thread has been loaded anew.
+        if messages[: len(state)] == state:
+            return messages[len(state) :]
+        ids = [message.id for message in messages]
+        if not self.latest or self.latest not in ids[:-1]:
+            return None
+        end, held = ids.index(self.latest) + 1, {message.id: message for message in state}
+        # A summary stands for turns that are still in the recording, so it adds nothing.
+        added = [message for message in messages[:end] if held.get(message.id) != message]
+        has_lost_turn = not {message.id for message in state if said.kind_of(message) == "ai"}.issubset(ids)
+        is_edited = bool(added) and (not has_lost_turn or any(map(_is_call_or_result, added)))
+        return None if is_edited else messages[end:]
 
     def _with_trimmed(self, messages: list[Any]) -> list[Any]:
-        """A turn that is missing before a known message was only trimmed. One that is missing after all was undone."""
-        present, gone, is_gone = {message.id for message in messages}, list[Any](), False
+        """A turn that is missing before a known turn was only trimmed. One that is missing after all was undone.
+
+        Other messages prove nothing, since a system prompt or a reminder may be in every conversation.
+        """
+        known, present = ({message.id for message in each if message.id} for each in (self._messages, messages))
+        turns = [
+            at for at, message in enumerate(messages[:-1]) if said.kind_of(message) == "ai" and message.id in known
+        ]
+        if not turns or any(getattr(m, "tool_calls", None) and m.id not in known for m in messages[: turns[-1]]):
+            return messages[:]  # another conversation, or one whose calls were written anew and would count twice
         before: dict[str, list[Any]] = {}
-        for message in filter(None, self._messages):
+        gone, is_gone = list[Any](), False
+        for message in self._messages:
             if said.kind_of(message) != "tool":  # a result goes with its call: if that is there, it was replaced
-                is_gone = bool(message.id) and message.id not in present
-            if is_gone:
+                is_gone = message.id not in present
+            if is_gone and message.id and message.id not in present:
                 gone.append(message)
-            elif gone and message.id and message.id in present:
+            elif gone and message.id in present:
                 before[message.id], gone = gone, []
+            if message.id == messages[turns[-1]].id:
+                break
         return [each for message in messages for each in (*before.get(message.id, ()), message)]
 
     def _asked(self, calls: Sequence[Any]) -> list[Entry | None]:
@@ -94,7 +115,10 @@ class Conversation:
                     if call.turn:
                         call.turn.step.started_at = call.turn.step.started_at or call.step.started_at
                 said.settle(recorder, call, message)
-        self._messages += messages
+
+
+def _is_call_or_result(message: Any) -> bool:
+    return said.kind_of(message) == "tool" or bool(getattr(message, "tool_calls", None))
 
 
 class Conversations:
@@ -110,7 +134,8 @@ class Conversations:
         with self._lock:
             before = key = thread, (messages[0].id or id(messages[0])) if messages else None
             if key not in self._kept:
-                others = (old for old, kept in self._kept.items() if old[0] == thread and kept.leads_to(messages))
+                ids = {message.id for message in messages[:-1] if message.id}
+                others = (old for old, kept in self._kept.items() if old[0] == thread and kept.latest in ids)
                 before = next(others, key)
             conversation = self._kept[key] = self._kept.pop(before) if before in self._kept else Conversation()
             if len(self._kept) > _KEPT:
@@ -119,5 +144,5 @@ class Conversations:
             try:
                 yield conversation
             except BaseException:
-                conversation._forget()
+                conversation._state = None
                 raise
