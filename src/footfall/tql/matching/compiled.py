@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -16,6 +17,16 @@ from footfall.tql.matching import kernel
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _Stopped = ctypes.CFUNCTYPE(ctypes.c_int)
 _ZERO_IS_DEFINED = cgutils.false_bit
+
+
+def jit(function: Callable[..., None]) -> Callable[..., None]:
+    """Numba keeps the result beside the source or else in the user's cache, and refuses if both are read-only."""
+    compiling = partial(numba.njit, function, nogil=True, **OPTIONS)
+    try:
+        made: Callable[..., None] = compiling(cache=True)
+    except RuntimeError:
+        made = compiling()
+    return made
 
 
 def _word_operation(plain: Callable[[int, int], int], emit: Callable[[Any, Any, Any], Any]) -> None:
@@ -42,7 +53,7 @@ for _name in ("has", "find", "slots", "has_key", "holds", "new_era", "gap_end", 
 for _name in ("look_up", "recall", "is_excluded"):
     register_jitable(**OPTIONS)(getattr(kernel, _name))
 
-_scan = numba.njit(cache=True, nogil=True, **OPTIONS)(kernel.scan)
+_scan = jit(kernel.scan)
 
 
 def scan(machine: kernel.Machine, stopped: Callable[[], int], *arguments: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-from footfall.tql.matching.compiled import OPTIONS
+from footfall.tql.matching.compiled import OPTIONS, jit
 from footfall.tql.matching.kernel import ones_before
 
 SLOTS = 4096
@@ -27,7 +27,7 @@ def _last(steps: int, word: int, firsts: int, runs_before: int) -> tuple[int, in
     return bit, row, row + ((runs_before + ones_before(firsts, place) + ((firsts & bit) != 0)) << 32)
 
 
-@numba.njit(cache=True, nogil=True, **OPTIONS)  # type: ignore[untyped-decorator]
+@jit
 def keep_equal(steps: Any, keys: Any, later: Any, later_keys: Any, firsts: Any, reach: int, seen: Any) -> None:
     """Keep the steps whose key some step of `later` has, at most `reach` steps on. `seen` is SLOTS + 1 zeros."""
     runs = 2**30
@@ -49,7 +49,7 @@ def _slot(key: int) -> int:
     return ((numba.int64(key) * 0x2545F4914F6CDD1D) >> 40) & (SLOTS - 1)  # type: ignore[no-any-return]
 
 
-@numba.njit(cache=True, nogil=True, **OPTIONS)  # type: ignore[untyped-decorator]
+@jit
 def keep_exceeded(
     steps: Any, numbers: Any, later: Any, later_numbers: Any, firsts: Any, scale: float, sign: float
 ) -> None:
