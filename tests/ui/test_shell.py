@@ -49,6 +49,17 @@ def test_no_data_no_matches_a_partial_answer_and_a_failure_differ(serve, visit):
     expect(page.get_by_text("No run matches")).to_be_visible()
 
 
+def test_a_page_whose_code_cannot_be_loaded_says_so_and_leaves_the_others(serve, visit):
+    server = serve()
+    server.send(sample_sessions())
+    page = visit(server, "/runs")
+    page.route("**/Radar*.js", lambda route: route.abort())
+    page.get_by_role("link", name="Radar", exact=True).click()
+    expect(page.get_by_role("alert")).to_be_visible()
+    page.get_by_role("link", name="Runs", exact=True).click()
+    expect(page.get_by_role("link", name="tampered")).to_be_visible()
+
+
 def test_the_filters_outlast_a_visit_to_a_run(serve, visit):
     server = serve()
     server.send(sample_sessions())
