@@ -1,4 +1,4 @@
-"""Every command, route and Python verb, on real logs and on inputs of awkward shapes. Prints tables of milliseconds."""
+"""Every command, route, Python verb and MCP tool, on real logs and on awkward inputs. Prints tables of milliseconds."""
 
 from __future__ import annotations
 
@@ -11,9 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from urllib.parse import quote
 
 import msgspec
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
 from serving import WORKLOAD, serving
 from shapes import shapes
 from timing import best_of
@@ -75,6 +78,25 @@ def questions(history: Stored, a: str, b: str) -> dict[str, tuple[Callable[[], o
     }
 
 
+def tools(environment: dict[str, str], run: str, event: str) -> Iterator[tuple[str, str, float]]:
+    """Through the SDK's client, on standard input and output."""
+    everything, began = {"since": "all"}, perf_counter()
+    server = StdioServerParameters(command=sys.executable, args=["-m", "footfall", "mcp"], env=environment)
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+        yield "mcp, until it answers", "command", perf_counter() - began
+        for name, arguments in {
+            "find_behavior": {"query": QUERY, **everything},
+            **dict.fromkeys(("list_runs", "what_changed", "mine_patterns", "list_events", "count_events"), everything),
+            "read_run": {"run": run},
+            "read_step": {"run": run, "step": 1},
+            "read_event": {"id": event},
+        }.items():
+            seconds, result = best_of(2, partial(portal.call, client.call_tool, name, arguments))
+            if result.is_error:
+                raise RuntimeError(f"{name}: {result.content[0].text}")
+            yield name, "MCP tool", seconds
+
+
 def timings(logs: Path, folder: Path) -> Iterator[tuple[str, str, float]]:
     """A command runs once, in a new process. A route or a verb is the better of two calls."""
     environment = {"FOOTFALL_DATA_DIR": str(store := folder / "store"), "HOME": str(folder)}
@@ -91,7 +113,9 @@ def timings(logs: Path, folder: Path) -> Iterator[tuple[str, str, float]]:
     yield "search the files", "Python", best_of(1, lambda: footfall.load(logs).search(QUERY))[0]
     yield "import", "command", command("import", logs)
     yield "import again", "command", command("import", logs)
-    with footfall.open(store) as history, serving(store) as server:
+    began = perf_counter()
+    with serving(store) as server, footfall.open(store) as history:
+        yield "serve, until it answers", "command", perf_counter() - began
         a, b = (each.run for each in sorted(history.runs(limit=1000).runs, key=lambda each: -each.steps)[:2])
         for name, (verb, route, parameters, arguments) in questions(history, a, b).items():
             if arguments:
@@ -99,6 +123,9 @@ def timings(logs: Path, folder: Path) -> Iterator[tuple[str, str, float]]:
             if route:
                 yield name, "route", best_of(2, partial(server.get, f"/v1/{route}", **parameters))[0]
             yield name, "Python", best_of(2, verb)[0]
+        for name in ("healthz", "readyz", "metrics"):
+            yield name, "route", best_of(2, partial(server.ask, "GET", f"/{name}"))[0]
+        yield from tools(environment, a, history.events(limit=1).events[0].id)
         yield "erase", "route", best_of(1, lambda: server.post(_erasure(b), "/v1/erasures"))[0]
     for arguments in (
         ("view", a, "--out", "run.html", "--no-open"),

@@ -42,7 +42,7 @@ class Client:
     def __init__(self, url: str) -> None:
         self.url, self._connection = url, HTTPConnection(urlsplit(url).netloc, timeout=600)
 
-    def _ask(self, method: str, path: str, body: bytes | None = None, kind: str = "") -> bytes:
+    def ask(self, method: str, path: str, body: bytes | None = None, kind: str = "") -> bytes:
         while True:
             try:
                 self._connection.request(method, path, body, {"Content-Type": kind} if kind else {})
@@ -58,13 +58,13 @@ class Client:
             sleep(float(reply.getheader("Retry-After", "1")))
 
     def get(self, path: str, **parameters: Any) -> Any:
-        return msgspec.json.decode(self._ask("GET", f"{path}?{urlencode(parameters)}"))
+        return msgspec.json.decode(self.ask("GET", f"{path}?{urlencode(parameters)}"))
 
     def search(self, query: str, **parameters: Any) -> Any:
         return self.get("/v1/trajectories/search", q=query, since=1, **parameters)
 
     def post(self, body: bytes, path: str = "/v1/spans", kind: str = "application/json") -> bytes:
-        return self._ask("POST", path, body, kind)
+        return self.ask("POST", path, body, kind)
 
     def post_all(self, bodies: Iterable[bytes], *route: str) -> None:
         """On two connections."""

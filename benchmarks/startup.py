@@ -1,4 +1,4 @@
-"""The whole `footfall search` process on one small log, with bytecode compiled."""
+"""The whole `footfall search` process on one small log, and the start of `footfall demo`, with bytecode compiled."""
 
 from __future__ import annotations
 
@@ -23,6 +23,9 @@ def main() -> None:
         command = [sys.executable, "-m", "footfall", "search", query, log]
         seconds, done = best_of(7, lambda command=command: subprocess.run(command, capture_output=True))
         report.row(query, f"{seconds:.2f} s (0.6 allowed)", seconds < 0.6 and done.returncode in (0, 1))
+    with subprocess.Popen([sys.executable, "-m", "footfall", "demo", "--no-open"], stdout=subprocess.PIPE) as demo:
+        report.row("the demo, until it gives its address", f"{best_of(1, demo.stdout.readline)[0]:.1f} s")
+        demo.terminate()
     sys.exit(bool(report.missed))
 
 
