@@ -27,8 +27,9 @@ from footfall.store.folder import CHUNK_BYTES, Folder, failing_as
 _URL = re.compile(r"s3://([A-Za-z0-9._-]+)(?:/+([^?#@]*?))?/*")
 _DISK_BYTES = 8 << 30
 _READS_BEFORE_COPY = 8  # of parts of a file. A page of hits needs a block or two of each, and a scan needs them all
+# The timeout for connecting also limits each pause while a body is sent, so it cannot be the shorter one.
 _CONFIG = Config(
-    connect_timeout=3, read_timeout=15, retries={"mode": "standard", "total_max_attempts": 3}, max_pool_connections=32
+    connect_timeout=15, read_timeout=15, retries={"mode": "standard", "total_max_attempts": 3}, max_pool_connections=32
 )
 
 
