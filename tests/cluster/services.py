@@ -194,6 +194,7 @@ class Ray(Service):
         (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
         self._environment = os.environ | environment | {"HOME": str(self.folder), "RAY_TMPDIR": str(self.folder)}
         self._environment["RAY_health_check_period_ms"] = "500"  # so that a lost node is soon given up
+        self._environment["RAY_worker_niceness"] = "0"  # or the tests that run beside these would starve the workers
 
     def start(self):
         nodes = [sys.executable, Path(__file__).with_name("ray_nodes.py"), str(self.port)]

@@ -19,7 +19,7 @@ from footfall.store.address import Address
 _SCHEMA = "CREATE TABLE IF NOT EXISTS leases (name TEXT PRIMARY KEY, holder TEXT, version INTEGER, expires REAL)"
 _ROLE = "indexer"
 _ROLE_SECONDS, _READER_SECONDS, _RENEWAL_SECONDS = 3.0, 15.0, 0.5
-_COPIES, _COPIES_SECONDS = "copies of ", 5.0
+_COPIES, _COPIES_SECONDS = "copies of ", 15.0  # Ray runs its workers at a low priority, so they may be held up
 
 
 class Leases:
