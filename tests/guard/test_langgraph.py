@@ -1,35 +1,27 @@
-import asyncio
 import operator
 import subprocess
 import sys
-import time
-from functools import partial
 from pathlib import Path
 from typing import Annotated
-from unittest.mock import Mock
 
 import pytest
 
 pytest.importorskip("langgraph", reason="needs the extra `langchain`")
 
+from guard.graphs import ASK, THREAD, VERIFIED, asking, run, tools  # noqa: F401
 from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, trim_messages
-from langchain_core.tools import ToolException, tool
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph, add_messages
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, Send
 from pydantic import BaseModel
 
 import footfall
 from footfall import BaselineModel, UsageError
-from footfall.assertions import max_tokens, never, never_before, no_loop
-from footfall.emitters.langchain import messages as said
+from footfall.assertions import max_tokens, no_loop
 from footfall.guard import Blocked, FootfallGuardNode, Guard, Undecided, capture
-
-ASK = {"messages": [("user", "Delete user 42")]}
-THREAD = {"configurable": {"thread_id": "1"}}
-VERIFIED = never_before("delete", "verify", same="user")
 
 
 class Plain(MessagesState):
@@ -38,48 +30,6 @@ class Plain(MessagesState):
 
 class Reduced(MessagesState):
     trajex_warnings: Annotated[list, operator.add]
-
-
-@pytest.fixture
-def tools(ran):
-    @tool
-    def verify(user: int):
-        """Check a user; 13 is refused."""
-        ran.append("verify")
-        if user == 13:
-            raise ToolException("not allowed")
-        return "verified"
-
-    @tool
-    def delete(user: int):
-        """Delete a user."""
-        ran.append("delete")
-        return "deleted"
-
-    @tool
-    def slow(user: int):
-        """Take a moment."""
-        time.sleep(0.02)
-        return Command(update={"messages": [ToolMessage("done", tool_call_id="c0")]})
-
-    @tool
-    def confirm(user: int):
-        """Pause by itself."""
-        ran.append(interrupt("Sure?"))
-
-    verify.handle_tool_error = True
-    return [verify, delete, slow, confirm]
-
-
-def asking(turn):
-    """`"verify delete:7"` is two calls, the second for user 7. Every turn uses the same ids, as some models do."""
-    calls = [word.partition(":") for word in turn.split()]
-    listed = [
-        {"name": name, "args": {"user": int(user or 42)}, "id": f"c{n}"} for n, (name, _, user) in enumerate(calls)
-    ]
-    return AIMessage(
-        "", tool_calls=listed, usage_metadata={"input_tokens": 90, "output_tokens": 10, "total_tokens": 100}
-    )
 
 
 def graph(node, *turns, state=Plain, saver=None, route=tools_condition):
@@ -91,14 +41,6 @@ def graph(node, *turns, state=Plain, saver=None, route=tools_condition):
     built.add_conditional_edges("agent", route)
     built.add_edge("tools", "agent")
     return built.compile(checkpointer=saver or InMemorySaver())
-
-
-@pytest.fixture(params=["sync", "async"])
-def run(request):
-    def invoke(app, given=ASK, thread=THREAD):
-        return app.invoke(given, thread) if request.param == "sync" else asyncio.run(app.ainvoke(given, thread))
-
-    return invoke
 
 
 def test_a_run_like_the_baseline_goes_through_and_runs_its_tools(tools, ran, run):
@@ -184,74 +126,6 @@ def test_threads_are_kept_apart_and_a_thread_remembers(tools, ran, run):
         run(graph(node, "delete", saver=saver), thread={"configurable": {"thread_id": "2"}})
     run(graph(node, "delete", saver=saver))
     assert ran == ["verify", "delete"]
-
-
-def take_turn(node, messages, turn):
-    messages = add_messages(messages, [asking(turn)])
-    return add_messages(messages, node({"messages": messages})["messages"])
-
-
-@pytest.mark.parametrize("head", [0, 1], ids=["all trimmed", "first message kept"])
-def test_calls_that_were_trimmed_from_the_state_still_count_unless_they_were_undone(tools, ran, head):
-    node = FootfallGuardNode(rules=never("tool(delete) ..> tool(delete)"), tools=tools, on_anomaly="block")
-    go_on = partial(take_turn, node)
-    start = go_on(add_messages([], [HumanMessage("Go")]), "verify")
-    go_on(start, "delete")
-    messages = go_on(start, "delete")  # from an earlier checkpoint
-    for _ in range(3):
-        messages = go_on(messages[:head] + messages[-2:], "verify")
-    with pytest.raises(Blocked):
-        go_on(messages[:head] + messages[-2:], "delete")
-    assert ran.count("delete") == 2
-
-
-def summarised(messages):
-    middleware = pytest.importorskip("langchain.agents.middleware").SummarizationMiddleware
-    model = FakeMessagesListChatModel(responses=[AIMessage("So far so good.")])
-    update = middleware(model, trigger=("messages", 6), keep=("messages", 4)).before_model({"messages": messages}, None)
-    return add_messages(messages, update["messages"]) if update else messages
-
-
-@pytest.mark.parametrize("shorten", [summarised, partial(trim_messages, max_tokens=3, token_counter=len)])
-def test_a_shortened_thread_is_remembered_and_each_turn_is_read_once(tools, shorten, monkeypatch):
-    node = FootfallGuardNode(rules="tool(delete) ..> tool(delete)", tools=tools, on_anomaly="block")
-    monkeypatch.setattr(said, "answer", read := Mock(wraps=said.answer))
-    messages = add_messages([], [HumanMessage("Go")])
-    for turn in ["delete", *["verify"] * 10]:
-        messages = shorten(take_turn(node, messages, turn))
-    assert read.call_count == 11
-    for edited in (False, True):
-        if edited:
-            messages[-1] = messages[-1].model_copy(update={"content": "[cleared]"})
-        with pytest.raises(Blocked, match="at step 23 "):
-            take_turn(node, messages, "delete")
-
-
-def test_a_shared_reminder_does_not_join_two_conversations(tools):
-    node = FootfallGuardNode(rules=VERIFIED, tools=tools, on_anomaly="block")
-    system, reminder = SystemMessage("Be careful", id="system"), HumanMessage("Mind the policy", id="reminder")
-    take_turn(node, [*take_turn(node, [system, HumanMessage("I am Ann")], "verify"), reminder], "delete")
-    with pytest.raises(Blocked):
-        take_turn(node, [system, HumanMessage("I am Bob"), reminder], "delete")
-
-
-def test_a_call_that_is_written_again_under_a_new_id_counts_once(tools):
-    node = FootfallGuardNode(rules="tool(delete) ..> tool(delete) ..> tool", tools=tools, on_anomaly="block")
-    messages = take_turn(node, take_turn(node, [HumanMessage("Go")], "delete"), "verify")
-    messages[1:3] = [message.model_copy(update={"id": None}) for message in messages[1:3]]
-    take_turn(node, messages, "verify")
-
-
-def test_trimmed_calls_outlast_a_verdict_that_was_not_reached(tools, monkeypatch):
-    node = FootfallGuardNode(rules="tool(delete) ..> tool(delete)", tools=tools, on_anomaly="block")
-    messages = take_turn(node, take_turn(node, [HumanMessage("Go")], "delete"), "verify")
-    state = {"messages": add_messages(messages[-2:], [asking("delete")])}
-    with monkeypatch.context() as patch:
-        patch.setattr(node.guard, "judge", Mock(side_effect=Undecided("too slow")))
-        with pytest.raises(Undecided):
-            node(state)
-    with pytest.raises(Blocked, match="breaks"):
-        node(state)
 
 
 def test_calls_that_are_sent_one_by_one_know_their_turn(tools, ran, run):

@@ -12,9 +12,9 @@ from typing import Any
 from footfall.emitters.entry import Entry
 from footfall.emitters.langchain import messages as said
 from footfall.emitters.recorder import Recorder
+from footfall.guard.trimming import has_calls, ids_of, note_of, remembered
 from footfall.trace.values import plain
 
-TIMES = "footfall"  # the key in a ToolMessage's `response_metadata`; messages have no times of their own
 _KEPT = 256
 
 
@@ -22,18 +22,28 @@ class Conversation:
     def __init__(self) -> None:
         self.lock = Lock()
         self.recorder, self._turn = Recorder(""), list[Entry]()
-        self._messages: list[Any] = []  # all that were read, trimmed or not
+        self.messages: list[Any] = []  # all that were read, trimmed or not
         self._state: list[Any] | None = []  # those that the graph held last; None if the recorder is out of step
 
-    def entries(self, messages: list[Any], calls: Sequence[Any], catalog: list[dict[str, Any]]) -> list[Entry]:
-        """Take in the messages up to the model's last, and give the entries of those calls."""
-        messages = messages[: len(messages) - len(said.newest(messages))]
-        if (news := self._news(messages)) is not None:
-            self._messages += news
+    def unfollowed(self, messages: list[Any]) -> list[Any] | None:
+        """All that is known of messages that do not go on from those judged last. None if they do."""
+        if self._state is not None and self.latest and any(each.id == self.latest for each in reversed(messages)):
+            return None
+        return remembered(self.messages, messages)
+
+    def entries(
+        self, messages: list[Any], whole: list[Any] | None, calls: Sequence[Any], catalog: list[dict[str, Any]]
+    ) -> list[Entry]:
+        """Take in the messages, which end with the model's, and give the entries of those calls.
+
+        `whole` is the same with those that were trimmed, if they had to be looked up.
+        """
+        if (news := self._news(messages) if whole is None else None) is not None:
+            self.messages += news
             self._read(news, catalog)
         if news is None or None in self._asked(calls):  # the message was changed in place, or the calls have none
-            self.recorder, self._turn, self._messages = Recorder(""), [], self._with_trimmed(messages)
-            self._read(self._messages, catalog)
+            self.recorder, self._turn, self.messages = Recorder(""), [], whole or remembered(self.messages, messages)
+            self._read(self.messages, catalog)
         entries, self._state = [], messages
         for call, entry in zip(calls, self._asked(calls), strict=True):
             if entry is None:
@@ -44,7 +54,7 @@ class Conversation:
     @property
     def latest(self) -> str | None:
         """The id of the message that was judged last."""
-        return next((message.id for message in self._messages[-1:]), None)
+        return next((message.id for message in self.messages[-1:]), None)
 
     def _news(self, messages: list[Any]) -> list[Any] | None:
         """Those that have come since the last time. None if the earlier ones have changed, other than by trimming."""
@@ -62,30 +72,6 @@ class Conversation:
         has_lost_turn = not {message.id for message in state if said.kind_of(message) == "ai"}.issubset(ids)
         is_edited = bool(added) and (not has_lost_turn or any(map(_is_call_or_result, added)))
         return None if is_edited else messages[end:]
-
-    def _with_trimmed(self, messages: list[Any]) -> list[Any]:
-        """A turn that is missing before a known turn was only trimmed. One that is missing after all was undone.
-
-        Other messages prove nothing, since a system prompt or a reminder may be in every conversation.
-        """
-        known, present = ({message.id for message in each if message.id} for each in (self._messages, messages))
-        turns = [
-            at for at, message in enumerate(messages[:-1]) if said.kind_of(message) == "ai" and message.id in known
-        ]
-        if not turns or any(getattr(m, "tool_calls", None) and m.id not in known for m in messages[: turns[-1]]):
-            return messages[:]  # another conversation, or one whose calls were written anew and would count twice
-        before: dict[str, list[Any]] = {}
-        gone, is_gone = list[Any](), False
-        for message in self._messages:
-            if said.kind_of(message) != "tool":  # a result goes with its call: if that is there, it was replaced
-                is_gone = message.id not in present
-            if is_gone and message.id and message.id not in present:
-                gone.append(message)
-            elif gone and message.id in present:
-                before[message.id], gone = gone, []
-            if message.id == messages[turns[-1]].id:
-                break
-        return [each for message in messages for each in (*before.get(message.id, ()), message)]
 
     def _asked(self, calls: Sequence[Any]) -> list[Entry | None]:
         left = {entry: (entry.step.metadata.get("call_id"), entry.step.name, entry.step.input) for entry in self._turn}
@@ -110,7 +96,7 @@ class Conversation:
             elif said.kind_of(message) != "tool":
                 heard.append(message)
             elif call := recorder.find(None, message.tool_call_id, message.name):
-                if times := message.response_metadata.get(TIMES):
+                if times := note_of(message):  # messages have no times of their own
                     call.step.started_at, call.step.duration_ms = datetime.fromisoformat(times["at"]), times["ms"]
                     if call.turn:
                         call.turn.step.started_at = call.turn.step.started_at or call.step.started_at
@@ -118,7 +104,7 @@ class Conversation:
 
 
 def _is_call_or_result(message: Any) -> bool:
-    return said.kind_of(message) == "tool" or bool(getattr(message, "tool_calls", None))
+    return said.kind_of(message) == "tool" or has_calls(message)
 
 
 class Conversations:
@@ -134,7 +120,7 @@ class Conversations:
         with self._lock:
             before = key = thread, (messages[0].id or id(messages[0])) if messages else None
             if key not in self._kept:
-                ids = {message.id for message in messages[:-1] if message.id}
+                ids = ids_of(messages[:-1])
                 others = (old for old, kept in self._kept.items() if old[0] == thread and kept.latest in ids)
                 before = next(others, key)
             conversation = self._kept[key] = self._kept.pop(before) if before in self._kept else Conversation()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import import_module
@@ -16,9 +16,11 @@ from footfall.emitters.langchain import messages as said
 from footfall.emitters.witness import optional, require
 from footfall.errors import UsageError
 from footfall.guard.alerts import Action, Alert, Undecided, refusal, strictest
-from footfall.guard.conversations import TIMES, Conversations
+from footfall.guard.checkpoints import Checkpoints
+from footfall.guard.conversations import Conversations
 from footfall.guard.core import Guard
 from footfall.guard.rules import Rules
+from footfall.guard.trimming import NOTE, note_of
 from footfall.trace.files import StrPath
 
 if TYPE_CHECKING:
@@ -36,6 +38,8 @@ _graph, _messages = (
 class FootfallGuardNode(Base):  # type: ignore[misc]
     """A `ToolNode` behind a guard. Other options are those of `Guard` and of `ToolNode`.
 
+    With `recall`, it looks in the thread's checkpoints for messages that were trimmed from the state.
+
     >>> graph.add_node("tools", FootfallGuardNode(rules=[no_loop("refund")], tools=tools, on_anomaly="interrupt"))
     >>> app.invoke(Command(resume={"approved": True}), thread)
     """
@@ -49,6 +53,7 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
         *,
         rules: Rules | None = None,
         guard: Guard | None = None,
+        recall: bool = True,
         **options: Any,
     ) -> None:
         require(_prebuilt, "langchain")
@@ -60,7 +65,7 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
         self._catalog = [definition(name, None, {}) for name in self.tools_by_name]
         described = import_module("langchain_core.utils.function_calling").convert_to_openai_function
         self._schemas = {name: described(tool).get("parameters") for name, tool in self.tools_by_name.items()}
-        self._conversations = Conversations()
+        self._conversations, self._recalls = Conversations(), recall
 
     def __call__(self, state: Any, config: Any = None) -> Any:
         """For use by hand, inside a node of one's own or outside any graph."""
@@ -70,11 +75,11 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
         return self.invoke(state, config, runtime=import_module("langgraph.runtime").Runtime())
 
     def invoke(self, input: Any, config: Any = None, **options: Any) -> Any:
-        declined, finish = self._admit(input, config or {})
+        declined, finish = _at_once(self._admit(input, config or {}, is_async=False))
         return finish(declined or super().invoke(input, config, **options))
 
     async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> Any:
-        declined, finish = self._admit(input, config or {})
+        declined, finish = await self._admit(input, config or {}, is_async=True)
         return finish(declined or await super().ainvoke(input, config, **options))
 
     def _run_one(self, call: Any, *rest: Any) -> Any:
@@ -83,11 +88,11 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
     async def _arun_one(self, call: Any, *rest: Any) -> Any:
         return _timed(call, datetime.now(UTC), await super()._arun_one(call, *rest))
 
-    def _admit(self, given: Any, config: Any) -> tuple[Any, Callable[[Any], Any]]:
-        """The node's output if a person declined the calls, and what adds the warnings to an output."""
+    async def _admit(self, given: Any, config: Any, *, is_async: bool) -> tuple[Any, Callable[[Any], Any]]:
+        """The node's output if a person declined the calls, and what adds the notes and warnings to an output."""
         (calls, form), state = self._parse_input(given), self._extract_state(given, config)
         settings, declined = config.get("configurable") or {}, None
-        alerts = self._judge(calls, state, settings.get("thread_id"))
+        alerts, note = await self._judge(calls, state, settings, is_async)
         if (action := strictest(alerts)) == "interrupt":
             answer = self._ask(calls, alerts)
             is_declined = answer is not True and not (isinstance(answer, Mapping) and answer.get("approved") is True)
@@ -104,20 +109,35 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
             said_no = [_messages.ToolMessage(text, name=c["name"], tool_call_id=c["id"], status="error") for c in calls]
             declined = self._combine_tool_outputs(said_no, form)
         warnings = msgspec.to_builtins([alert for alert in alerts if alert.action == "warn"])
-        return declined, lambda output: _warned(output, state, warnings, settings) if warnings else output
 
-    def _judge(self, calls: list[Any], state: Any, thread: Any) -> list[Alert]:
+        def finish(output: Any) -> Any:
+            for own in map(note_of, said.newest(said.messages_in(output)) if note else ()):
+                own.update(note | own)
+            return _warned(output, state, warnings, settings) if warnings else output
+
+        return declined, finish
+
+    async def _judge(
+        self, calls: list[Any], state: Any, settings: Mapping[str, Any], is_async: bool
+    ) -> tuple[list[Alert], dict[str, Any]]:
+        """With the note for the calls' results."""
         try:
-            messages = state if isinstance(state, list) else _held(state, self._messages_key) or []
-            if not set(map(type, messages)).isdisjoint((dict, tuple, str)):
-                messages = _messages.convert_to_messages(messages)
-            with self._conversations.holding(str(thread), list(messages)) as conversation:
-                entries = conversation.entries(list(messages), calls, self._catalog)
-                return [
+            held = said.as_messages(state if isinstance(state, list) else _held(state, self._messages_key) or [])
+            messages, thread = held[: len(held) - len(said.newest(held))], str(settings.get("thread_id"))
+            saved = whole = None
+            if self._recalls and messages:
+                saved = Checkpoints.holding(settings, self._messages_key, messages[-1], is_async=is_async)
+            if saved:
+                with self._conversations.holding(thread, held) as conversation:
+                    whole = conversation.unfollowed(messages)
+                whole = whole and await saved.recall(whole)  # without the lock, which other tasks of the loop may need
+            with self._conversations.holding(thread, held) as conversation:
+                alerts = [
                     alert
-                    for entry in entries
+                    for entry in conversation.entries(messages, whole, calls, self._catalog)
                     for alert in self.guard.judge(conversation.recorder, entry, self._schemas.get(entry.step.name))
                 ]
+                return alerts, saved.note(conversation.messages) if saved else {}
         except Undecided:
             raise
         except Exception as error:
@@ -136,6 +156,16 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
             raise
 
 
+def _at_once[T](work: Coroutine[Any, Any, T]) -> T:
+    """The result of a coroutine that never suspends."""
+    try:
+        work.send(None)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+    raise AssertionError("it suspended")
+
+
 def _held(state: Any, key: str) -> Any:
     return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
 
@@ -144,7 +174,7 @@ def _timed(call: Any, began: datetime, output: Any) -> Any:
     times = {"at": began.isoformat(), "ms": (datetime.now(UTC) - began).total_seconds() * 1000}
     for message in said.messages_in(output):
         if said.kind_of(message) == "tool" and message.tool_call_id == call["id"]:
-            message.response_metadata.setdefault(TIMES, times)
+            message.response_metadata.setdefault(NOTE, times)
     return output
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib import import_module
 from itertools import takewhile
 from typing import Any
 
@@ -24,6 +25,13 @@ def kind_of(message: Any) -> str:
 
 def text_of(message: Any) -> str:
     return message.content if isinstance(message.content, str) else str(message.text)
+
+
+def as_messages(held: Sequence[Any]) -> list[Any]:
+    """A state without a reducer may hold them as dicts, pairs or text."""
+    if set(map(type, held)).isdisjoint((dict, tuple, str)):
+        return list(held)
+    return list(import_module("langchain_core.messages").convert_to_messages(held))
 
 
 def messages_in(value: Any) -> list[Any]:

@@ -1,0 +1,211 @@
+"""The LangGraph node judges the whole thread, whatever was trimmed from its state."""
+
+import asyncio
+import time
+from functools import partial, reduce
+from typing import Annotated
+from unittest.mock import Mock
+from uuid import uuid4
+
+import pytest
+
+pytest.importorskip("langgraph", reason="needs the extra `langchain`")
+
+from typing import TypedDict
+
+from guard.graphs import ASK, THREAD, VERIFIED, asking, run, tools  # noqa: F401
+from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, trim_messages
+from langgraph.channels import DeltaChannel
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.prebuilt import tools_condition
+
+from footfall.assertions import max_tokens, never
+from footfall.emitters.langchain import messages as said
+from footfall.guard import Blocked, FootfallGuardNode, Undecided
+
+
+def take_turn(node, messages, turn):
+    messages = add_messages(messages, [asking(turn)])
+    return add_messages(messages, node({"messages": messages})["messages"])
+
+
+@pytest.mark.parametrize("head", [0, 1], ids=["all trimmed", "first message kept"])
+def test_calls_that_were_trimmed_from_the_state_still_count_unless_they_were_undone(tools, ran, head):
+    node = FootfallGuardNode(rules=never("tool(delete) ..> tool(delete)"), tools=tools, on_anomaly="block")
+    go_on = partial(take_turn, node)
+    start = go_on(add_messages([], [HumanMessage("Go")]), "verify")
+    go_on(start, "delete")
+    messages = go_on(start, "delete")  # from an earlier checkpoint
+    for _ in range(3):
+        messages = go_on(messages[:head] + messages[-2:], "verify")
+    with pytest.raises(Blocked):
+        go_on(messages[:head] + messages[-2:], "delete")
+    assert ran.count("delete") == 2
+
+
+def summarised(messages):
+    middleware = pytest.importorskip("langchain.agents.middleware").SummarizationMiddleware
+    model = FakeMessagesListChatModel(responses=[AIMessage("So far so good.")])
+    update = middleware(model, trigger=("messages", 6), keep=("messages", 4)).before_model({"messages": messages}, None)
+    return add_messages(messages, update["messages"]) if update else messages
+
+
+@pytest.mark.parametrize("shorten", [summarised, partial(trim_messages, max_tokens=3, token_counter=len)])
+def test_a_shortened_thread_is_remembered_and_each_turn_is_read_once(tools, shorten, monkeypatch):
+    node = FootfallGuardNode(rules="tool(delete) ..> tool(delete)", tools=tools, on_anomaly="block")
+    monkeypatch.setattr(said, "answer", read := Mock(wraps=said.answer))
+    messages = add_messages([], [HumanMessage("Go")])
+    for turn in ["delete", *["verify"] * 10]:
+        messages = shorten(take_turn(node, messages, turn))
+    assert read.call_count == 11
+    for edited in (False, True):
+        if edited:
+            messages[-1] = messages[-1].model_copy(update={"content": "[cleared]"})
+        with pytest.raises(Blocked, match="at step 23 "):
+            take_turn(node, messages, "delete")
+
+
+def test_a_shared_reminder_does_not_join_two_conversations(tools):
+    node = FootfallGuardNode(rules=VERIFIED, tools=tools, on_anomaly="block")
+    system, reminder = SystemMessage("Be careful", id="system"), HumanMessage("Mind the policy", id="reminder")
+    take_turn(node, [*take_turn(node, [system, HumanMessage("I am Ann")], "verify"), reminder], "delete")
+    with pytest.raises(Blocked):
+        take_turn(node, [system, HumanMessage("I am Bob"), reminder], "delete")
+
+
+def test_a_call_that_is_written_again_under_a_new_id_counts_once(tools):
+    node = FootfallGuardNode(rules="tool(delete) ..> tool(delete) ..> tool", tools=tools, on_anomaly="block")
+    messages = take_turn(node, take_turn(node, [HumanMessage("Go")], "delete"), "verify")
+    messages[1:3] = [message.model_copy(update={"id": None}) for message in messages[1:3]]
+    take_turn(node, messages, "verify")
+
+
+def test_trimmed_calls_outlast_a_verdict_that_was_not_reached(tools, monkeypatch):
+    node = FootfallGuardNode(rules="tool(delete) ..> tool(delete)", tools=tools, on_anomaly="block")
+    messages = take_turn(node, take_turn(node, [HumanMessage("Go")], "delete"), "verify")
+    state = {"messages": add_messages(messages[-2:], [asking("delete")])}
+    with monkeypatch.context() as patch:
+        patch.setattr(node.guard, "judge", Mock(side_effect=Undecided("too slow")))
+        with pytest.raises(Undecided):
+            node(state)
+    with pytest.raises(Blocked, match="breaks"):
+        node(state)
+
+
+TWICE = "tool(delete) ..> tool(delete)"
+CUTS = {
+    "last three": lambda messages: messages[-3:],
+    "last one": lambda messages: messages[-1:],
+    "first turn": lambda messages: messages[:3] + messages[3:][-1:],
+    "summary": lambda messages: [HumanMessage("So far so good."), messages[-1]],
+    "new ids": lambda messages: [each.model_copy(update={"id": None}) for each in messages[-5:]],
+    "nothing": lambda messages: messages,
+}
+
+
+class Changes(TypedDict):
+    messages: Annotated[list, DeltaChannel(lambda held, writes: reduce(add_messages, writes, held))]
+
+
+class Slow(InMemorySaver):
+    def put(self, *given):
+        time.sleep(0.01)
+        return super().put(*given)
+
+
+def chat(node, cut, saver, state=MessagesState, is_nested=False):
+    """Each request names the calls to make. The state is cut before the agent sees it."""
+
+    def trim(state):
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *CUTS[cut](state["messages"])]}
+
+    def agent(state):
+        last = state["messages"][-1]
+        reply = asking(last.content if last.type == "human" else "")
+        return {"messages": [reply.model_copy(update={"id": str(uuid4())})]}
+
+    built = StateGraph(state).add_node(agent).add_node("tools", node).add_edge("tools", "agent")
+    built.add_conditional_edges("agent", tools_condition)
+    if is_nested:
+        built = StateGraph(state).add_node("agent", built.add_edge(START, "agent").compile())
+    return built.add_node(trim).add_edge(START, "trim").add_edge("trim", "agent").compile(checkpointer=saver)
+
+
+def request(turn):
+    return {"messages": [HumanMessage(turn, id=str(uuid4()))]}
+
+
+@pytest.mark.parametrize("cut", CUTS)
+@pytest.mark.parametrize("shape", [{}, {"state": Changes}, {"is_nested": True}], ids=["plain", "changes", "nested"])
+@pytest.mark.parametrize("is_one_process", [True, False])
+def test_the_checkpoints_give_back_what_was_trimmed(tools, ran, cut, shape, is_one_process):
+    def new_node():
+        rules = [TWICE, VERIFIED, "tool(verify) ..> tool(verify) ..> tool(verify) ..> tool(verify)"]
+        return FootfallGuardNode(rules=rules, tools=tools, on_anomaly="block")
+
+    saver, kept = InMemorySaver(), new_node()
+
+    def ask(turn):
+        app = chat(kept if is_one_process else new_node(), cut, saver, **shape)
+        asyncio.run(app.ainvoke(request(turn), THREAD)) if ":" in turn else app.invoke(request(turn), THREAD)
+
+    for turn in ["", "verify", "verify:7", "delete", "", "", "verify:8"]:
+        ask(turn)
+    for turn in ("delete:7", "verify"):
+        with pytest.raises(Blocked, match="breaks"):
+            ask(turn)
+    assert ran == ["verify", "verify", "delete", "verify"]
+
+
+@pytest.mark.parametrize("cut", ["last three", "last one", "first turn", "nothing"])
+def test_every_model_call_counts_once_towards_a_budget(tools, run, cut):
+    saver = Slow()
+    for turn in ["", "", "verify", "", "", "verify", ""]:
+        run(chat(FootfallGuardNode(rules=TWICE, tools=tools), cut, saver), request(turn))
+    state = run(chat(FootfallGuardNode(rules=max_tokens(1), tools=tools), cut, saver), request("delete"))
+    assert "used 1,000 tokens" in state["__interrupt__"][0].value["message"]
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_a_branch_that_was_given_up_does_not_count(tools, ran, durability):
+    def ask(turn, thread=THREAD):
+        app = chat(FootfallGuardNode(rules=TWICE, tools=tools, on_anomaly="block"), "last three", saver)
+        app.invoke(request(turn), thread, durability=durability)
+        return app.get_state(THREAD).config
+
+    saver = Slow()
+    before = ask("verify")
+    ask("delete")
+    ask("delete", before)
+    with pytest.raises(Blocked, match="breaks"):
+        ask("delete")
+    assert ran == ["verify", "delete", "delete"]
+
+
+def test_few_checkpoints_are_read_of_a_thread_that_is_whole(tools, monkeypatch):
+    app = chat(FootfallGuardNode(rules=TWICE, tools=tools), "nothing", saver := InMemorySaver())
+    monkeypatch.setattr(saver, "get_tuple", read := Mock(wraps=saver.get_tuple))
+    for _ in range(20):
+        app.invoke(request("verify"), THREAD, durability="sync")
+    chat(FootfallGuardNode(rules=TWICE, tools=tools), "nothing", saver).invoke(
+        request("verify"), THREAD, durability="sync"
+    )
+    assert read.call_count < 21 + 12  # the graph reads one each time
+
+
+def test_turns_that_no_checkpoint_has_leave_the_guard_undecided(tools, ran):
+    def app(**options):
+        return chat(FootfallGuardNode(rules=TWICE, tools=tools, **options), "nothing", saver)
+
+    saver = InMemorySaver()
+    app().invoke(request("delete"), THREAD)
+    messages = app().invoke(request("verify"), THREAD)["messages"][-3:] + request("delete")["messages"]
+    saver.delete_thread("1")
+    with pytest.raises(Undecided, match=r"1 of its turns were trimmed.*recall=False"):
+        app().invoke({"messages": messages}, THREAD)
+    app(recall=False).invoke(None, THREAD)
+    app().invoke({"messages": messages}, {"configurable": {"thread_id": "another"}})
+    assert ran == ["delete", "verify", "delete", "delete"]
