@@ -89,6 +89,39 @@ def test_a_grown_file_leaves_the_runs_that_it_has(history, path, log):
     assert imported(history, path).files_unchanged == 1
 
 
+def piped(history, path, monkeypatch):
+    with path.open() as stream, monkeypatch.context() as patch:
+        patch.setattr("sys.stdin", stream)
+        return history.import_files("-")
+
+
+@pytest.mark.parametrize("name", ["messages", "requests", "SWE-agent", "twins"])
+def test_a_log_that_is_piped_as_it_grows(history, path, name, monkeypatch):
+    other = save(path.with_name("other.json"), openhands(2))
+    for count in (1, 2, 2, 3):
+        piped(history, save(path, LOGS[name](count)), monkeypatch)
+        piped(history, other, monkeypatch)
+        assert history.runs().totals == footfall.load(path.parent).runs().totals
+
+
+def test_an_erased_run_stays_out_of_a_pipe(history, path, monkeypatch):
+    piped(history, save(path, CHAT[:3]), monkeypatch)
+    history.erase(run=run_ids(history)[0])
+    assert piped(history, save(path, CHAT), monkeypatch).spans_erased
+    assert history.runs().total == 0
+
+
+@pytest.mark.parametrize("is_read_at_once", [True, False])
+def test_a_log_that_is_moved_as_it_grows(history, path, is_read_at_once):
+    imported(history, save(path, CHAT[:2]))
+    for count in (3, 4):
+        path = path.rename(path.with_name(f"{count}.json"))
+        if is_read_at_once:
+            imported(history, path)
+        imported(history, save(path, CHAT[:count]))
+        assert_same(history, path)
+
+
 def test_reruns_in_several_files_stay_apart(history, path):
     for first, second in ((CHAT[:2], CHAT[:2]), (CHAT, CHAT[:2]), (CHAT, OTHER)):
         save(path, first), save(path.with_name("rerun.json"), second)

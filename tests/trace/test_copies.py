@@ -116,3 +116,15 @@ def test_the_trace_that_was_sent_last_is_the_run(tmp_path):
             assert answers(store) == answers(footfall.load(spans=each.to_spans()))
         store.erase(run="run")
         assert store.status().spans == 0
+
+
+def test_dropped_steps_go_with_the_root_that_dropped_them_and_can_be_sent_again(tmp_path):
+    first, second = trace("a", "b", "c", id="run"), trace("a", id="run")
+    (root,) = (span for span in second.to_spans() if "footfall.members" in span.attributes)
+    with footfall.open(tmp_path) as store:
+        first.send(store)
+        second.send(store)
+        store.erase(trace=root.trace_id, span=root.span_id)
+        assert [run.tools for run in store.runs().runs] == [{"a": 1}]
+        first.send(store)
+        assert [run.tools for run in store.runs().runs] == [{"a": 1, "b": 1, "c": 1}]

@@ -5,7 +5,7 @@ They stay with the run, to be erased with it, and to count again if later spans 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 
 from footfall.model.conventions import NODE
@@ -22,18 +22,27 @@ def set_aside(spans: list[Facts], steps_of: Callable[[list[Facts]], list[Facts]]
     parts: dict[tuple[str, ...], list[Facts]] = {}
     for span in spans:
         if not span.grade:  # which is about the run, whichever recording counts
-            parts.setdefault((span.trace_id, span.service) if span.source == TRACE_SOURCE else (), []).append(span)
+            parts.setdefault(_recording(span), []).append(span)
     recordings, dropped = [], []
     for _, part in sorted(parts.items()):
-        # Sending a trace again replaces its root, but not a span whose step has gone or has moved.
         if root := next((span for span in part if span.members), None):
-            listed = {root.span_id, *str(root.members).split()}
-            dropped += [span for span in part if span.span_id not in listed]
-            part = [span for span in part if span.span_id in listed]
+            dropped += (own := dropped_by(root, part))
+            gone = set(map(id, own))
+            part = [span for span in part if id(span) not in gone]
         recordings.append(part)
     if len(recordings) < 2:
         return dropped
     return [*dropped, *_repeats(recordings, list(map(steps_of, recordings)))]
+
+
+def dropped_by(root: Facts, spans: Iterable[Facts]) -> list[Facts]:
+    """Sending a trace again replaces its root, but not a span whose step has gone or has moved."""
+    listed, own = {root.span_id, *str(root.members).split()}, _recording(root)
+    return [span for span in spans if span.span_id not in listed and not span.grade and _recording(span) == own]
+
+
+def _recording(span: Facts) -> tuple[str, ...]:
+    return (span.trace_id, span.service) if span.source == TRACE_SOURCE else ()
 
 
 def _repeats(recordings: list[list[Facts]], steps: list[list[Facts]]) -> Iterator[Facts]:

@@ -23,6 +23,7 @@ from footfall.model.span import TASK, TRIAL, UNTIMED, Span
 from footfall.store.tombstones import Tombstones, tombstone
 
 MARK_LENGTH = 8
+_MOST_HEIRLESS = 1_000
 _INPUTS = ("gen_ai.input.messages", "gen_ai.tool.call.arguments")
 _STATEMENTS = ("gen_ai.tool.call.result", "input.value", "session.outcome", TASK, TRIAL)
 
@@ -181,7 +182,10 @@ class Drafts:
             has_grown = self._is_undrafted and self._sent.isdisjoint(digests)
             draft.erased_until = self._erased_until([unsettled.formerly, *(unsettled.shorter if has_grown else ())])
         else:
-            draft.erased_until, draft.erased_pieces = self._inherited(draft, pieces)
+            until, draft.erased_pieces = self._inherited(draft, pieces)
+            draft.erased_until = (
+                until if draft.key in self._old else max(until, self._erased_until([unsettled.formerly]))
+            )
         echoed = self._echoed(pieces)
         draft.is_echo = echoed is not None
         for until, gone in ((draft.erased_until, draft.erased_pieces), echoed or _NO_ERASURE):
@@ -230,8 +234,11 @@ class Drafts:
         """For the ledger until what is outgrown has left the store, so that a crash forgets none of them."""
         return None if self._is_undrafted else list((self._new | self._old).values())
 
-    def settle(self) -> tuple[list[Draft], Outgrown | None]:
-        """The drafts to keep. One without an heir stays, since the file may have been read in mid-rewrite."""
+    def settle(self, *, is_shared: bool) -> tuple[list[Draft], Outgrown | None]:
+        """The drafts to keep. One without an heir stays, since the file may have been read in mid-rewrite.
+
+        Where unrelated logs share a ledger, as those of a pipe do, only the latest such drafts stay.
+        """
         heirs, kept, outgrown = Heirs(self._changed, set(self._new)), dict(self._new), []
         unerased = {}
         for key, old in self._old.items():
@@ -241,7 +248,7 @@ class Drafts:
                 outgrown.append(old)
                 if new is None and key not in self._tombstones:
                     unerased[key] = heir
-            elif has_lost:
+            elif has_lost and (not is_shared or len(kept) < len(self._new) + _MOST_HEIRLESS):
                 kept.setdefault(key, old)
         lost = self._lost.union(*(unpacked(old.spans) for old in outgrown))
         if not self._changed or not (lost := lost.difference(*(unpacked(new.spans) for new in self._new.values()))):

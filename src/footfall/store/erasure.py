@@ -13,11 +13,13 @@ import polars as pl
 from footfall.errors import UsageError
 from footfall.model.bits import Flags, Rows
 from footfall.model.codec import decode
+from footfall.model.copies import dropped_by
 from footfall.model.directory import Keys, Kind, is_run_key
 from footfall.model.facts import Facts
 from footfall.model.identity import TRACE_PREFIX
 from footfall.model.offsets import offsets_of, rows_in
 from footfall.model.segment import Part, Segment
+from footfall.model.span import TRACE_SOURCE
 from footfall.model.table import schema_of
 from footfall.store import layout
 from footfall.store.limits import check_tenant
@@ -92,8 +94,10 @@ def plan(subject: Subject, parts: Sequence[Part], splits: Splits, now_ns: int) -
         homes = named("trace", trace)
     found = np.concatenate([np.zeros(0, np.uint64), *(segment.directory.keys_of(runs)[0] for segment, runs in homes)])
     traces, spans = np.unique(found[~is_run_key(found)]), _ids(homes, tenant)
+    dropped: list[tuple[str, str]] = []  # they get no tombstones, since a later version of the trace may have them
     if trace is not None and subject.span is not None:
-        spans = spans.filter(trace_id=trace, span_id=subject.span)
+        dropped = [(trace, each) for each in _dropped(parts, tenant, trace, subject.span)]
+        spans = spans.filter(pl.col("span_id").is_in([subject.span, *(ids[1] for ids in dropped)]), trace_id=trace)
         keys = _keys(tenant, [], [(trace, subject.span)])
     elif trace is not None:
         spans, keys = spans.filter(trace_id=trace), _keys(tenant, [trace], [])
@@ -111,8 +115,15 @@ def plan(subject: Subject, parts: Sequence[Part], splits: Splits, now_ns: int) -
     lasting = keys if subject.run is None else [*keys, tombstone("run", tenant, subject.run)]
     until = int(spans["start"].to_numpy().max(initial=now_ns))
     runs = sum(len(runs) for _, runs in homes) if trace is not None and subject.span is None else int(len(spans) > 0)
-    covered_by = None if is_clean else dict.fromkeys(keys, 2**63 - 1)
+    covered_by = None if is_clean else dict.fromkeys([*keys, *_keys(tenant, [], dropped)], 2**63 - 1)
     return Plan(Erased(len(spans), runs), dict.fromkeys(lasting, until), holders, covered_by)
+
+
+def _dropped(parts: Sequence[Part], tenant: str, trace: str, span: str) -> list[str]:
+    """If the span is the root of a trace that was sent again, those that would be steps again without it."""
+    held = [each for part in parts for each in part.spans_named("trace", trace, tenant)]
+    roots = (each for each in held if each.span_id == span and each.members and each.source == TRACE_SOURCE)
+    return [each.span_id for root in roots for each in dropped_by(root, held)]
 
 
 def _keys(tenant: str, traces: Iterable[str], singles: Sequence[tuple[str, ...]]) -> list[int]:

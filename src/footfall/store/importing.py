@@ -26,7 +26,7 @@ from footfall.model.run_costs import run_costs
 from footfall.model.segment import Part
 from footfall.store import limits
 from footfall.store.indexer import Indexer
-from footfall.store.ledger import Ledger, Stamped, stamped
+from footfall.store.ledger import Stamped, stamped
 from footfall.store.parcels import Job, Parcel, Reading, Terms, all_parcels, parcels, parcels_if_seen
 from footfall.store.scanning import by_pack
 from footfall.store.store import Store
@@ -87,7 +87,7 @@ class Importer:
     def changed(self, sources: Iterable[Source], report: Imported) -> list[Stamped]:
         known, changed = self.store.catalog.source_stamps(), []
         for file in stamped([source for source in sources if not self.is_own(source.path)], self._tenant):
-            if self.traces is None and file.key is not None and known.get(file.key) in (file.stamp, file.folder_stamp):
+            if self.traces is None and known.get(file.key) in (file.stamp, file.folder_stamp):
                 report.files_unchanged += 1 + len(file.source.companions)
             else:
                 changed.append(file)
@@ -143,11 +143,10 @@ class Importer:
     def _parcels(self, files: Sequence[Stamped]) -> Generator[Parcel]:
         catalog = self.store.catalog
         terms = Terms(self._tenant, self.store.state().tombstones, catalog.expired_before(), self.traces is not None)
-        by_source = {file.source: file for file in files}
+        by_source, stamps = {file.source: file for file in files}, catalog.source_stamps()
 
         def jobs(task: Sequence[Source]) -> list[Job]:
-            some = [by_source[source] for source in task]
-            return [Job(f, Ledger.of(b"" if f.key is None else catalog.source_digests(f.key))) for f in some]
+            return [Job(file, file.ledger(catalog, stamps)) for file in map(by_source.__getitem__, task)]
 
         tasks = list(tasks_of(list(by_source), scale=4))  # each ends with a commit, which waits for the disk
         is_small = [sum(map(_weight, task)) < _STREAMED_BYTES and not any(s.piped for s in task) for task in tasks]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,9 +21,11 @@ from footfall import formats
 from footfall.formats import Source
 from footfall.formats.claude_code.layout import session_id
 from footfall.model.facts import key_of
+from footfall.store.catalog import Catalog
 from footfall.store.drafts import Draft
 
 UNFINISHED = 0  # the stamp of a file that has not been read to its end
+_MOST_MOVES = 8  # unrelated files get one inode in turn, which looks like moves without end
 
 
 class Ledger(msgspec.Struct, array_like=True):
@@ -33,6 +35,7 @@ class Ledger(msgspec.Struct, array_like=True):
     spans: bytes = b""  # of an agent's log: a hash of each span
     blocks: list[tuple[int, int]] = []  # of a span file: for each block in turn, its number of spans and their hash
     drafts: list[Draft] | None = None  # of the runs whose ids may change. None in a ledger from before there were any
+    former: list[int] = []  # the keys that it had under other paths
 
     @classmethod
     def of(cls, data: bytes) -> Ledger:
@@ -45,9 +48,19 @@ class Ledger(msgspec.Struct, array_like=True):
 
 class Stamped(NamedTuple):
     source: Source
-    key: int | None  # None for a pipe, of which nothing is remembered
+    key: int  # of its path
+    inode: int | None  # a key that moves with the file. Its row has the file's other key for a stamp
     stamp: int
     folder_stamp: int  # used instead for a sub-agent's log that awaits its parent's, which may appear beside it
+
+    def ledger(self, catalog: Catalog, stamps: Mapping[int, int]) -> Ledger:
+        """A pipe, or a file that was moved, gets only drafts: all its spans are sent, but no run is stored twice."""
+        if self.source.piped:
+            return Ledger(drafts=Ledger.of(catalog.source_digests(self.key)).drafts)
+        if self.key in stamps or self.inode is None or self.inode not in stamps:
+            return Ledger.of(catalog.source_digests(self.key))
+        old = Ledger.of(catalog.source_digests(key := stamps[self.inode]))
+        return Ledger(drafts=old.drafts, former=[key, *old.former][:_MOST_MOVES])
 
 
 @cache
@@ -105,11 +118,18 @@ def stamped(sources: Sequence[Source], tenant: str | None) -> list[Stamped]:
     for source, stamp in zip(sources, stamps, strict=True):
         folders[os.path.dirname(source.path)] ^= stamp
 
-    def key(source: Source) -> int | None:
-        return None if source.piped else key_of(os.fsencode(f"{tenant or ''}\0{os.path.realpath(source.path)}"))
+    def key(source: Source) -> int:
+        path = source.path if source.piped else os.path.realpath(source.path)
+        return key_of(os.fsencode(f"{tenant or ''}\0{path}"))
+
+    def inode(source: Source) -> int | None:
+        with suppress(OSError):
+            if not source.piped and (found := os.stat(source.path)).st_ino:
+                return key_of(repr((tenant or "", found.st_dev, found.st_ino)).encode())
+        return None
 
     return [
-        Stamped(source, key(source), stamp, ~folders[os.path.dirname(source.path)])
+        Stamped(source, key(source), inode(source), stamp, ~folders[os.path.dirname(source.path)])
         for source, stamp in zip(sources, stamps, strict=True)
     ]
 

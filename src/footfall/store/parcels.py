@@ -152,7 +152,7 @@ class _Packer:
         drafts = Drafts(old.drafts, old.spans, self._terms.tenant, self._terms.tombstones)
         is_native, blocks = _is_native(file.source), _blocks(_drafted(reading, drafts))
         first = list(islice(blocks, 1))
-        is_span_file = is_native or file.key is None or not any(SOURCE in spans[0].attributes for spans, _ in first)
+        is_span_file = is_native or file.source.piped or not any(SOURCE in spans[0].attributes for spans, _ in first)
         sieve = SpanFileSieve(old) if is_span_file else LogSieve(old)
         latest, progress, awaits_parent = old.latest, 0, False
         for spans, encoded in chain(first, blocks):
@@ -169,13 +169,17 @@ class _Packer:
             size = sum(map(len, encoded))
             self._size, progress = self._size + size, progress + size
             if self._size >= BLOCK_BYTES or len(self._encoded) >= BLOCK_SPANS:
-                if file.key is not None and is_span_file and places:
+                if is_span_file and places and not file.source.piped:
                     self._ledgers.append(sieve.ledger(old.latest, complete=False).row(file.key, UNFINISHED))
                 yield self.take(min(progress, file.source.size))
-        reading.stamp = file.folder_stamp if awaits_parent else file.stamp
-        if file.key is not None and reading.audit.files:
+        if not file.source.piped:
+            reading.stamp = file.folder_stamp if awaits_parent else file.stamp
+        if reading.audit.files:
             ledger = sieve.ledger(latest, complete=reading.error is None)
-            ledger.drafts, outgrown = drafts.settle()
+            ledger.former = old.former
+            ledger.drafts, outgrown = drafts.settle(is_shared=file.source.piped or bool(old.former))
+            if ledger.drafts and file.inode is not None:
+                self._ledgers.append((file.inode, file.key, b""))
             if outgrown is None or reading.refused:
                 self._ledgers.append(ledger.row(file.key, reading.noted_stamp))
             else:
