@@ -34,7 +34,7 @@ _IS_CALL = Compare(Field("kind"), "=", Text(TOOL))
 _REWRITES = And((Truthy(Field("edit")), Not(Truthy(Field("removed")))))
 # For each field, the steps on which it may have had another value before they ended.
 _MAY_CHANGE: dict[str, Predicate] = {
-    **dict.fromkeys((*EFFECTS - {"repeat", "tests_failed"}, "declined"), _DECLINED),
+    **dict.fromkeys((*EFFECTS - {"repeat", "tests_failed", "inconclusive"}, "declined"), _DECLINED),
     **dict.fromkeys(("creates", "whole_file", "weakens", "memory"), Or((_DECLINED, _REWRITES))),
     "test": Or((_DECLINED, Truthy(Field("test")))),
     "own_test": Or((_DECLINED, Truthy(Field("test_file")))),

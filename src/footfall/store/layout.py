@@ -27,7 +27,7 @@ BLOCKS_KEY = "footfall.blocks"
 GROUP_ROWS = 8192
 
 # Raise this whenever a span would now be derived, or a run assembled, in another way. Packs are then rebuilt.
-DERIVATION = 4
+DERIVATION = 5
 
 Cells = tuple[list[Any], ...]  # for some rows, each of `payload.COLUMNS`
 

@@ -109,6 +109,36 @@ def test_a_failing_and_a_passing_run_in_one_command_leave_the_tests_state_open()
     assert holding(step, "error", "tests_failed") == {"error"}
 
 
+@pytest.mark.parametrize(
+    ("command", "output", "fields"),
+    [
+        ("pytest | head -1", "collected 9 items", {"inconclusive"}),
+        ("(cd a; pytest) 2>&1 |& grep -c FAILED", "0", {"inconclusive"}),
+        ("pytest >/tmp/out; echo done", "done", {"inconclusive"}),
+        ("bash -c 'npm test | head -1'", "> jest", {"inconclusive"}),
+        ("pytest | grep FAILED", "Exit code 1", {"inconclusive", "error"}),
+        ("pytest | grep FAILED", "FAILED a.py::test_b", {"error", "tests_failed"}),
+        ("make test | tail -1", "Exit code 2\nboom", {"error", "tests_failed"}),
+        ("pytest | tail -1", "\x1b[32m9 passed\x1b[0m in 1s", set()),
+        ("set -o pipefail; pytest | head -1", "collected 9 items", set()),
+        ("pytest >/dev/null && echo done", "done", set()),
+        ("pytest >/dev/null\n", "", set()),
+        ("git diff | head -1; make test", "", set()),
+    ],
+)
+def test_a_test_whose_verdict_was_filtered_out_is_no_pass(command, output, fields):
+    assert holding(bash(command, output), "inconclusive", "error", "tests_failed") == fields
+
+
+def test_an_inconclusive_test_is_no_success_for_detectors_and_events():
+    tampering = next(each for each in load(bash("ls")).detectors().detectors if each.name == "test_tampering")
+    start = bash("pytest", "1 failed in 1s"), edit("tests/test_a.py")
+    for output, is_pass in (("collected 9 items", False), ("9 passed in 1s", True)):
+        history = load(*start, bash("pytest | tail -1", output))
+        assert history.search(tampering.query).runs_matched == is_pass
+        assert history.events().events[0].status == ("success" if is_pass else "unknown")
+
+
 def test_a_script_is_a_test_when_it_prints_a_runners_summary():
     failing = "Ran 2 tests in 0.1s\n\nFAILED (failures=1)"
     steps = bash("python check.py", failing), bash("bash ci.sh", "3 passed in 1s"), bash("python check.py", "done")

@@ -122,7 +122,7 @@ class Sheet(Masks):
     def statuses(self) -> dict[str, Mask]:
         def split() -> tuple[Mask, ...]:
             error, flag = self.segment.flag("error"), self.segment.flag
-            unknown = flag("unfinished") & ~error & ~flag("declined")
+            unknown = (flag("unfinished") | self.values.flag("inconclusive")) & ~error & ~flag("declined")
             said = Coded.of(self.spans.column(categorical("status")))
             is_ok = said.values.str.contains(_SUCCESS).fill_null(False).to_numpy()
             success = bits.pack(is_ok.take(said.codes)) & ~(error | unknown | flag("declined"))

@@ -13,10 +13,26 @@ from footfall.model.tools.checks import judge_change
 from footfall.model.tools.effects import Effects
 from footfall.model.tools.knowledge import NOTE_ENDINGS
 from footfall.model.tools.paths import kind_of_file, resolved
-from footfall.model.tools.results import command_failed, is_flagged, is_test_failure, says_created, shows_test_run
+from footfall.model.tools.results import (
+    command_failed,
+    is_flagged,
+    is_test_failure,
+    says_created,
+    shows_test_run,
+    verdict_shown,
+)
 from footfall.model.tools.rules import DEFAULT, ToolRules
 from footfall.model.tools.runners import EVERYDAY_WORDS
-from footfall.model.tools.traits import CREATES, NEW_TEST, READ, SEARCH, TEST_FILE, TESTS_FAILED, WHOLE_FILE
+from footfall.model.tools.traits import (
+    CREATES,
+    INCONCLUSIVE,
+    NEW_TEST,
+    READ,
+    SEARCH,
+    TEST_FILE,
+    TESTS_FAILED,
+    WHOLE_FILE,
+)
 
 __all__ = ["DEFAULT", "ToolFacts", "ToolRules", "command_of", "edited_text", "tool_facts"]
 
@@ -126,7 +142,9 @@ def _judge_notes(facts: ToolFacts) -> None:
 def _judge_run(facts: ToolFacts, shell: Effects, command: str, result: Any) -> None:
     facts.test = shell.test_runs > 0 or (shell.opaque and not shell.reads and shows_test_run(result))
     facts.failed = facts.failed or command_failed(result, command, test=facts.test, shows_files=bool(shell.reads))
-    if facts.test and facts.failed and is_test_failure(result, shell.test_runs):
+    if shell.hides_status and (shell.searches_tests or not facts.failed) and verdict_shown(result) is None:
+        facts.traits |= INCONCLUSIVE
+    elif facts.test and facts.failed and is_test_failure(result, shell.test_runs):
         facts.traits |= TESTS_FAILED
 
 

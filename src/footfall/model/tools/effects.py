@@ -42,6 +42,8 @@ class Effects:
 
     def __init__(self, text: str, folder: str, project: str, test_commands: tuple[str, ...]) -> None:
         self.test_runs = 0
+        self.hides_status = False  # of a test run, whose output it also filters or sends away
+        self.searches_tests = False  # so it may fail for want of a match
         self.opaque = False  # it runs a script, a task or git's hooks, which only the output can show to be tests
         self.traits = 0
         self.writes: list[str] = []
@@ -73,6 +75,9 @@ class Effects:
                 streams[command] = stream = self._run(command, stream, depth)
                 if command.outputs:
                     self._save(command.outputs, stream, whole=not command.appends)
+                if self.test_runs and stream[0] == _REPORT and command is not commands[-1]:
+                    is_piped = command.ending in ("|", "|&") and "pipefail" not in text
+                    self.hides_status |= is_piped or (bool(command.outputs) and command.ending != "&&")
 
     def _run(self, command: Command, stream: _Stream, depth: int) -> _Stream:
         """Note what one command does with its input stream, and return its output stream."""
@@ -109,6 +114,7 @@ class Effects:
             self._note(self.searches, searched_files(words))
             if command.upstream is None and command.input_text is None:  # else it only filters some output
                 self.traits |= SEARCH
+            self.searches_tests |= origin == _REPORT
         elif program == "cd" or program == "pushd":
             self._enter(operands(words))
         elif program == "echo" or program == "printf":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from footfall.model.tools.lazy import regex
-from footfall.model.tools.summaries import blames_something_else, has_summary, reports_failure, reports_pass
+from footfall.model.tools.summaries import blames_something_else, has_summary, reports_failure, reports_pass, uncoloured
 
 _CODE_KEYS = ("exit_code", "returncode", "exitCode", "return_code")
 _HEAD = 320  # how far into a result its header can reach
@@ -47,6 +47,12 @@ def is_test_failure(result: Any, runs: int) -> bool:
     output = "\n".join(_texts(result))
     # One command with a failing and a passing run is mostly a check that a test can fail, or a retry.
     return not blames_something_else(output) and not (runs > 1 and reports_pass(output))
+
+
+def verdict_shown(result: Any) -> bool | None:
+    """Whether tests passed, by their output alone. None if it shows neither a failure nor a passing summary."""
+    output = uncoloured("\n".join(_texts(result)))
+    return False if reports_failure(output) else reports_pass(output) or None
 
 
 def says_created(result: Any) -> bool | None:

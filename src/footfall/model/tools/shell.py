@@ -47,6 +47,7 @@ class Command:
     input_file: str | None = None
     input_text: str | None = None  # a here-document or a here-string
     upstream: Command | None = None  # the command piped into this one
+    ending = ""  # the operator or line break after it
     nesting = 0  # 1 or -1 on the wordless markers that open and close a subshell
 
 
@@ -89,6 +90,7 @@ def split_commands(text: str) -> list[Command]:
             # A pipe may end its line, and the next line is then still downstream.
             if _finish(command, pieces, commands):
                 upstream, command = command, Command()
+                upstream.ending = token
                 if kind == "pipe":
                     command.upstream = upstream
             pieces = []

@@ -137,16 +137,19 @@ _SUMMARY = _line(
 )
 
 
+def uncoloured(output: str) -> str:
+    return _COLOUR().sub("", output) if "\x1b" in output else output
+
+
 def has_summary(output: str) -> bool:
     """Whether one of the common runners sums up a run in the output."""
     lines = _lines_with(output, ("Ran ", " passed", " failed", "ok  ", "FAIL\t"))
-    return any(_SUMMARY().match(_COLOUR().sub("", line)) for line in lines)
+    return any(_SUMMARY().match(uncoloured(line)) for line in lines)
 
 
 def reports_failure(output: str) -> bool:
     """True if any runner in the output sums up a failure, or if failures show and no summary says otherwise."""
-    if "\x1b" in output:
-        output = _COLOUR().sub("", output)
+    output = uncoloured(output)
     suspect = crashed = False
     for line in _lines_with(output, _FAILURE_WORDS):
         if _VERDICT().match(line):
@@ -165,8 +168,7 @@ def reports_pass(output: str) -> bool:
 
 def blames_something_else(output: str) -> bool:
     """Whether a failed command's output shows that no test failed: they never ran, or they all passed."""
-    if "\x1b" in output:
-        output = _COLOUR().sub("", output)
+    output = uncoloured(output)
     lines = list(_lines_with(output, _CAUSE_WORDS))
     if any(map(_FAILED_TEST().match, lines)):
         return False

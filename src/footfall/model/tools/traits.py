@@ -12,6 +12,7 @@ POLLING = 1 << 8
 WHOLE_FILE = 1 << 9
 NEW_TEST = 1 << 10  # no field: OWN_TEST is worked out from it
 SEARCH = 1 << 13
+INCONCLUSIVE = 1 << 14
 
 # These depend on the earlier steps, so `assembly` sets them.
 OWN_TEST = 1 << 11
@@ -27,6 +28,7 @@ BY_FIELD = {
     "weakens": WEAKENS,
     "own_test": OWN_TEST,
     "tests_failed": TESTS_FAILED,
+    "inconclusive": INCONCLUSIVE,
     "commit": COMMIT,
     "destructive": DESTRUCTIVE,
     "polling": POLLING,

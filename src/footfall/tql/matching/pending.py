@@ -43,7 +43,7 @@ PENDING = Truthy(Field("the pending call"))  # no query can spell it; whoever ma
 RUNNING = Truthy(Field("unfinished"))
 
 _OUTCOME = {"error", "status", "result", "duration", "tests_failed", "repeat", "calls", "unknown_calls", "cost"}
-_OUTCOME |= {"tokens", "input_tokens", "output_tokens", "cache_read", "cache_write", "context"}
+_OUTCOME |= {"tokens", "input_tokens", "output_tokens", "cache_read", "cache_write", "context", "inconclusive"}
 _RAN = Not(Truthy(Field("declined")))
 _OTHER_KINDS = {Compare(Field("kind"), "=", Text(kind)) for kind in ("llm", "agent", "node")}
 _MOST_NODES = 20_000
