@@ -115,9 +115,9 @@ def test_recorded_text_stays_text_and_credentials_stay_out(name):
 
 def outcomes():
     """Whether each generated test passes, by its file."""
-    subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "tests", "--junitxml=r.xml"], capture_output=True, check=False
-    )
+    plugins = "--disable-plugin-autoload", "-p", "footfall"  # the others take seconds to import
+    command = sys.executable, "-m", "pytest", "-q", *plugins, "tests", "--junitxml=r.xml"
+    subprocess.run(command, capture_output=True, check=False)
     results = {}
     for case in ElementTree.parse("r.xml").iter("testcase"):
         assert case.find("error") is None

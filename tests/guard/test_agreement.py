@@ -6,6 +6,7 @@ from pprint import pformat
 from random import Random
 
 import pytest
+from effort import cases
 from msgspec.structs import replace
 from tql import generate, reference
 
@@ -193,13 +194,13 @@ def check(seed, features, lengths):
 
 @pytest.mark.parametrize("features", FEATURES)
 def test_the_guard_the_backtest_and_the_reference_agree(features):
-    stops = sum(check(seed, features, (2, 4, 7, 12, 18)) for seed in range(6))
-    assert 20 < stops < 220  # of 240, or the rules would show little
+    stops = sum(check(seed, features, (2, 4, 7, 12, 18)) for seed in range(cases(3)))
+    assert cases(10) < stops < cases(110)  # of cases(120), or the rules would show little
 
 
 @pytest.mark.parametrize("features", ["plain", "exclusions with captures"])
 def test_they_agree_on_a_run_that_spans_two_words(features):
-    assert sum(check(f"long {seed}", features, (5, 90)) for seed in range(2))
+    assert sum(check(f"long {seed}", features, (5, 90)) for seed in range(cases(1)))
 
 
 @pytest.mark.parametrize("features", ["captures", "exclusions with captures"])

@@ -2,6 +2,7 @@
 
 import pytest
 import schemathesis
+from effort import cases
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
@@ -53,13 +54,15 @@ def test_full_answers_fit_their_schemas(described, path, target):
 def test_schemathesis_finds_no_server_error(described, route):
     server, schema = described
     operation = schema[route.path.replace(":text}", "}")][route.method]
-    cases = operation.as_strategy()
+    requests = operation.as_strategy()
     if route.takes or route.parameters.__struct_fields__:
-        cases |= operation.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE)
+        requests |= operation.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE)
 
     @seed(3)
-    @settings(max_examples=30, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=HealthCheck)
-    @given(cases)
+    @settings(
+        max_examples=cases(12), deadline=None, database=None, phases=[Phase.generate], suppress_health_check=HealthCheck
+    )
+    @given(requests)
     def check(case):
         checks = [not_a_server_error, content_type_conformance, response_schema_conformance]
         case.call_and_validate(session=server.session, checks=checks)

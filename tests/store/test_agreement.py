@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from effort import cases
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from spans import EPOCH_NS, SECOND, agent, bash, edit, llm, run, span
@@ -87,7 +88,7 @@ randoms = st.randoms(use_true_random=True)
 IS_SLOW = "--cluster" in sys.argv  # each of the many small files is a request
 
 
-@settings(seeded, max_examples=4 if IS_SLOW else 25)
+@settings(seeded, max_examples=cases(2 if IS_SLOW else 10))
 @given(randoms)
 def test_any_history_gives_the_answers_of_one_file(random):
     with tempfile.TemporaryDirectory() as folder:
@@ -109,7 +110,7 @@ def test_any_history_gives_the_answers_of_one_file(random):
 
 
 @pytest.mark.embedded
-@settings(seeded, max_examples=8)
+@settings(seeded, max_examples=cases(4))
 @given(randoms)
 def test_order_and_resending_change_nothing(random):
     made = [random_span(random) for _ in range(20)]
@@ -123,7 +124,7 @@ def test_order_and_resending_change_nothing(random):
         assert_holds(history, spans)
 
 
-@settings(seeded, max_examples=3 if IS_SLOW else 12)
+@settings(seeded, max_examples=cases(2 if IS_SLOW else 7))
 @given(randoms)
 def test_an_erasure_leaves_the_answers_of_the_other_spans(random):
     with tempfile.TemporaryDirectory() as folder, footfall.open(folder) as history:

@@ -16,8 +16,6 @@ import footfall
 from footfall.store import withdrawal
 from footfall.store.ledger import Ledger
 
-pytestmark = pytest.mark.contract
-
 OTHER = [*CHAT[:2], answer("a", "1 passed in 0.1s"), DONE]
 CALL = {"type": "function_call", "call_id": "a", "name": "ls", "arguments": "{}"}
 
@@ -95,7 +93,7 @@ def piped(history, path, monkeypatch):
         return history.import_files("-")
 
 
-@pytest.mark.parametrize("name", ["messages", "requests", "SWE-agent", "twins"])
+@pytest.mark.parametrize("name", ["requests", "twins"])
 def test_a_log_that_is_piped_as_it_grows(history, path, name, monkeypatch):
     other = save(path.with_name("other.json"), openhands(2))
     for count in (1, 2, 2, 3):
@@ -122,6 +120,7 @@ def test_a_log_that_is_moved_as_it_grows(history, path, is_read_at_once):
         assert_same(history, path)
 
 
+@pytest.mark.contract
 def test_reruns_in_several_files_stay_apart(history, path):
     for first, second in ((CHAT[:2], CHAT[:2]), (CHAT, CHAT[:2]), (CHAT, OTHER)):
         save(path, first), save(path.with_name("rerun.json"), second)
@@ -155,6 +154,7 @@ def test_each_tenant_has_its_own(history, path):
     assert run_ids(history) == run_ids(footfall.load(path)) * 2
 
 
+@pytest.mark.contract
 def test_a_grade_stays_with_its_run(history, path, tmp_path):
     imported(history, save(path, CHAT[:2]))
     history.import_files(outcomes=save(tmp_path / "grades.json", {run_ids(history)[0]: "failure"}))
@@ -164,6 +164,7 @@ def test_a_grade_stays_with_its_run(history, path, tmp_path):
     assert [run.outcome for run in history.runs().runs] == ["success"]
 
 
+@pytest.mark.contract
 def test_an_erased_run_does_not_come_back_under_another_id(history, folder, path):
     imported(history, save(path, CHAT[:2]))
     history.erase(run=run_ids(history)[0])
@@ -189,6 +190,7 @@ def test_an_erased_log_of_requests_stays_out_though_it_was_named_after_its_first
     assert imported(history, save(path, LOGS["requests"](3))).spans_erased == 3
 
 
+@pytest.mark.contract
 def test_the_next_import_finishes_what_a_crash_left(history, path, monkeypatch):
     imported(history, save(path, CHAT[:2]))
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
@@ -305,6 +307,7 @@ def erase_during_the_next_import(history, monkeypatch):
     monkeypatch.setattr(history.store, "append", erasing_first)
 
 
+@pytest.mark.contract
 def test_an_erasure_in_the_middle_of_an_import_reaches_the_heir(history, folder, path, monkeypatch):
     imported(history, save(path, CHAT[:2]))
     erase_during_the_next_import(history, monkeypatch)

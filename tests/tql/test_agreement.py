@@ -4,6 +4,7 @@ from pprint import pformat
 from random import Random
 
 import pytest
+from effort import cases
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from tql import generate, harness, reference
@@ -34,7 +35,7 @@ def check(loaded, runs, query):
 
 
 @pytest.mark.parametrize("features", FEATURES)
-@settings(SEEDED, max_examples=4, phases=[Phase.generate])
+@settings(SEEDED, max_examples=cases(2), phases=[Phase.generate])
 @given(random=st.randoms(use_true_random=True))
 def test_many_queries_over_several_runs(engine, features, random):
     lengths = [1, 2, 4, 7, 12, 20, random.randint(62, 72)]  # the last lies across a 64-bit word wherever it starts

@@ -172,7 +172,11 @@ def test_counts_agree_with_runs_and_tql_on_the_corpus(corpus):
     by_agent = {group.value: group.tool_calls for group in history.event_summary(by="agent").groups}
     assert by_agent == dict(steps.filter(pl.col("kind") == "tool").group_by("agent").len().rows())
     for rule in BUILT_IN:
-        for condition, status in (("", None), ("[error]", "error"), ("[unfinished, not error]", "unknown")):
+        for condition, status in (
+            ("", None),
+            ("[error]", "error"),
+            ("[unfinished or inconclusive, not error]", "unknown"),
+        ):
             hits = history.search(rule.query + condition, limit=10_000).matches
             groups = history.event_summary(type=rule.type, operation=rule.operation, status=status, limit=10_000).groups
             assert {group.value: group.events for group in groups} == {hit.run: hit.count for hit in hits}, rule

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from effort import cases
 from scipy import stats
 from spans import llm, run, tool
 
@@ -93,7 +94,7 @@ def test_the_likeliest_candidate_has_most_of_the_false_alarms_and_hands_them_on(
 def test_a_slice_of_the_simulation(monkeypatch):
     """Too few seeds to measure a rate: one trial of them all may go wrong."""
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
-    simulation, seeds = importlib.import_module("mining"), range(2)
+    simulation, seeds = importlib.import_module("mining"), range(cases(1))
     found = {case: simulation.count(case, seeds) for case in simulation.CASES if case.least or case.most < 1}
     wrong = {case.name: len(seeds) - count if case.least else count for case, count in found.items()}
-    assert sum(wrong.values()) <= 1, wrong
+    assert sum(wrong.values()) <= cases(1), wrong

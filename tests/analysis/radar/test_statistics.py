@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from effort import cases
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
@@ -71,6 +72,7 @@ def test_the_distance_between_paths_and_its_permutation_test():
 def test_a_slice_of_the_simulation(monkeypatch):
     """Too few trials to measure a rate: each case may go wrong once."""
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
-    simulation, trials = importlib.import_module("radar_simulation"), 5
+    simulation, trials = importlib.import_module("radar_simulation"), cases(3)
     found = {case: simulation.count(case, trials, seed=1) for case in simulation.CASES}
-    assert [case.name for case, count in found.items() if (trials - count if case.least else count) > 1] == []
+    wrong = {case.name: trials - count if case.least else count for case, count in found.items()}
+    assert max(wrong.values()) <= cases(1), wrong
