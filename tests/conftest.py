@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -28,6 +29,10 @@ def pytest_collection_modifyitems(config, items):
 
     if config.getoption("cluster"):
         items[:] = filter(is_for_cluster, items)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the frameworks that the tests have imported
 
 
 @pytest.fixture(scope="session")

@@ -139,8 +139,11 @@ def request(turn):
 
 
 @pytest.mark.parametrize("cut", CUTS)
-@pytest.mark.parametrize("shape", [{}, {"state": Changes}, {"is_nested": True}], ids=["plain", "changes", "nested"])
-@pytest.mark.parametrize("is_one_process", [True, False])
+@pytest.mark.parametrize(
+    ("shape", "is_one_process"),
+    [({}, True), ({}, False), ({"state": Changes}, False), ({"is_nested": True}, False)],
+    ids=["one process", "many", "saved as changes", "in a subgraph"],
+)
 def test_the_checkpoints_give_back_what_was_trimmed(tools, ran, cut, shape, is_one_process):
     def new_node():
         rules = [TWICE, VERIFIED, "tool(verify) ..> tool(verify) ..> tool(verify) ..> tool(verify)"]

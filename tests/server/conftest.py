@@ -1,6 +1,7 @@
 """Real servers on loopback, each with a store of its own."""
 
 from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
 
 import pytest
 import requests
@@ -42,7 +43,10 @@ class Server:
 
 @pytest.fixture(scope="session")
 def started(tmp_path_factory):
-    """For fixtures of a wider scope: `with started(tokens="rw:secret", grpc_port=0) as server`."""
+    """For fixtures of a wider scope: `with started(tokens="rw:secret", grpc_port=0) as server`.
+
+    Worker processes take seconds to start, so it indexes in its own. `store.serving` starts a real one.
+    """
 
     @contextmanager
     def start(tokens="", **options):
@@ -50,6 +54,7 @@ def started(tmp_path_factory):
         with (
             listen(settings) as listener,
             footfall.open(tmp_path_factory.mktemp("server") / "data") as store,
+            patch.object(store.store.workers, "start"),
             serving(store, listener, settings) as running,
             requests.Session() as session,
         ):
