@@ -15,7 +15,7 @@ from typing import TypedDict
 
 from guard.graphs import ASK, THREAD, VERIFIED, asking, run, tools  # noqa: F401
 from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, trim_messages
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage, trim_messages
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
@@ -102,6 +102,11 @@ CUTS = {
     "first turn": lambda messages: messages[:3] + messages[3:][-1:],
     "summary": lambda messages: [HumanMessage("So far so good."), messages[-1]],
     "new ids": lambda messages: [each.model_copy(update={"id": None}) for each in messages[-5:]],
+    "results cleared": lambda messages: [
+        ToolMessage("", id=each.id, tool_call_id=each.tool_call_id) if each.type == "tool" else each
+        for each in messages
+    ],
+    "calls only": lambda messages: [each for each in messages if not getattr(each, "tool_calls", None)],
     "nothing": lambda messages: messages,
 }
 
@@ -172,11 +177,10 @@ def test_every_model_call_counts_once_towards_a_budget(tools, run, cut):
     assert "used 1,000 tokens" in state["__interrupt__"][0].value["message"]
 
 
-@pytest.mark.parametrize("durability", ["async", "exit"])
-def test_a_branch_that_was_given_up_does_not_count(tools, ran, durability):
+def test_a_branch_that_was_given_up_does_not_count(tools, ran):
     def ask(turn, thread=THREAD):
         app = chat(FootfallGuardNode(rules=TWICE, tools=tools, on_anomaly="block"), "last three", saver)
-        app.invoke(request(turn), thread, durability=durability)
+        app.invoke(request(turn), thread)
         return app.get_state(THREAD).config
 
     saver = Slow()
@@ -188,15 +192,50 @@ def test_a_branch_that_was_given_up_does_not_count(tools, ran, durability):
     assert ran == ["verify", "delete", "delete"]
 
 
-def test_few_checkpoints_are_read_of_a_thread_that_is_whole(tools, monkeypatch):
-    app = chat(FootfallGuardNode(rules=TWICE, tools=tools), "nothing", saver := InMemorySaver())
+@pytest.mark.parametrize("turn", ["verify", ""], ids=["with calls", "without"])
+def test_few_checkpoints_are_read_of_a_thread_that_is_whole(tools, monkeypatch, turn):
+    def app():
+        return chat(FootfallGuardNode(rules=TWICE, tools=tools), "nothing", saver)
+
+    saver = InMemorySaver()
+    for each in [app()] * 15:
+        each.invoke(request(turn), THREAD)
     monkeypatch.setattr(saver, "get_tuple", read := Mock(wraps=saver.get_tuple))
-    for _ in range(20):
-        app.invoke(request("verify"), THREAD, durability="sync")
-    chat(FootfallGuardNode(rules=TWICE, tools=tools), "nothing", saver).invoke(
-        request("verify"), THREAD, durability="sync"
-    )
-    assert read.call_count < 21 + 12  # the graph reads one each time
+    app().invoke(request("verify"), THREAD, durability="sync")
+    assert read.call_count < 10
+
+
+def test_a_node_learns_what_another_process_did_meanwhile(tools):
+    saver = InMemorySaver()
+    one, other = (chat(FootfallGuardNode(rules=TWICE, tools=tools), "first turn", saver) for _ in range(2))
+    one.invoke(request("verify"), THREAD)
+    other.invoke(request("delete"), THREAD)
+    assert "__interrupt__" in one.invoke(request("delete"), THREAD)
+
+
+def test_a_node_that_is_invoked_by_hand_finds_its_thread(tools):
+    node = FootfallGuardNode(rules=TWICE, tools=tools)
+    app = chat(lambda state: node.invoke(state), "last one", InMemorySaver())
+    app.invoke(request("delete"), THREAD)
+    assert "__interrupt__" in app.invoke(request("delete"), THREAD)
+
+
+def test_turns_that_were_run_without_numbers_are_found_too(tools):
+    saver = InMemorySaver()
+    for turn in ("delete", "verify", "verify"):
+        chat(FootfallGuardNode(rules=TWICE, tools=tools, recall=False), "last three", saver).invoke(
+            request(turn), THREAD
+        )
+    app = chat(FootfallGuardNode(rules=TWICE, tools=tools), "last three", saver)
+    assert "__interrupt__" in app.invoke(request("delete"), THREAD)
+
+
+def test_a_graph_that_saves_only_on_exit_is_judged_by_its_state(tools, ran):
+    saver = InMemorySaver()
+    for turn in ("delete", "verify", "verify"):
+        app = chat(FootfallGuardNode(rules=TWICE, tools=tools), "last three", saver)
+        app.invoke(request(turn), THREAD, durability="exit")
+    assert ran == ["delete", "verify", "verify"]
 
 
 def test_turns_that_no_checkpoint_has_leave_the_guard_undecided(tools, ran):

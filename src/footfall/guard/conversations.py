@@ -21,15 +21,15 @@ _KEPT = 256
 class Conversation:
     def __init__(self) -> None:
         self.lock = Lock()
+        self.invocation: object = None  # in which its messages were last compared with the thread's checkpoints
         self.recorder, self._turn = Recorder(""), list[Entry]()
         self.messages: list[Any] = []  # all that were read, trimmed or not
         self._state: list[Any] | None = []  # those that the graph held last; None if the recorder is out of step
 
-    def unfollowed(self, messages: list[Any]) -> list[Any] | None:
-        """All that is known of messages that do not go on from those judged last. None if they do."""
-        if self._state is not None and self.latest and any(each.id == self.latest for each in reversed(messages)):
-            return None
-        return remembered(self.messages, messages)
+    def follows(self, messages: list[Any]) -> bool:
+        """Whether they have the message that was judged last."""
+        latest = self._state is not None and self.latest
+        return bool(latest) and any(message.id == latest for message in reversed(messages))
 
     def entries(
         self, messages: list[Any], whole: list[Any] | None, calls: Sequence[Any], catalog: list[dict[str, Any]]

@@ -20,7 +20,7 @@ from footfall.guard.checkpoints import Checkpoints
 from footfall.guard.conversations import Conversations
 from footfall.guard.core import Guard
 from footfall.guard.rules import Rules
-from footfall.guard.trimming import NOTE, note_of
+from footfall.guard.trimming import NOTE, note_of, remembered
 from footfall.trace.files import StrPath
 
 if TYPE_CHECKING:
@@ -30,8 +30,9 @@ WARNINGS = "trajex_warnings"
 
 _prebuilt = optional("langgraph.prebuilt", distribution="langgraph", having="ToolNode")
 Base: Any = _prebuilt.ToolNode if _prebuilt else object
-_graph, _messages = (
-    import_module(name) if _prebuilt else Base for name in ("langgraph.types", "langchain_core.messages")
+_graph, _messages, _runnables = (
+    import_module(name) if _prebuilt else Base
+    for name in ("langgraph.types", "langchain_core.messages", "langchain_core.runnables")
 )
 
 
@@ -66,20 +67,21 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
         described = import_module("langchain_core.utils.function_calling").convert_to_openai_function
         self._schemas = {name: described(tool).get("parameters") for name, tool in self.tools_by_name.items()}
         self._conversations, self._recalls = Conversations(), recall
+        self._unsaved: set[str] = set()
 
     def __call__(self, state: Any, config: Any = None) -> Any:
         """For use by hand, inside a node of one's own or outside any graph."""
-        config = import_module("langchain_core.runnables").ensure_config(config)
+        config = _runnables.ensure_config(config)
         if "__pregel_runtime" in config["configurable"]:
             return self.invoke(state, config)
         return self.invoke(state, config, runtime=import_module("langgraph.runtime").Runtime())
 
     def invoke(self, input: Any, config: Any = None, **options: Any) -> Any:
-        declined, finish = _at_once(self._admit(input, config or {}, is_async=False))
+        declined, finish = _at_once(self._admit(input, config, is_async=False))
         return finish(declined or super().invoke(input, config, **options))
 
     async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> Any:
-        declined, finish = await self._admit(input, config or {}, is_async=True)
+        declined, finish = await self._admit(input, config, is_async=True)
         return finish(declined or await super().ainvoke(input, config, **options))
 
     def _run_one(self, call: Any, *rest: Any) -> Any:
@@ -90,6 +92,7 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
 
     async def _admit(self, given: Any, config: Any, *, is_async: bool) -> tuple[Any, Callable[[Any], Any]]:
         """The node's output if a person declined the calls, and what adds the notes and warnings to an output."""
+        config = config or _runnables.ensure_config()  # that of the node which calls this one by hand
         (calls, form), state = self._parse_input(given), self._extract_state(given, config)
         settings, declined = config.get("configurable") or {}, None
         alerts, note = await self._judge(calls, state, settings, is_async)
@@ -124,13 +127,8 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
         try:
             held = said.as_messages(state if isinstance(state, list) else _held(state, self._messages_key) or [])
             messages, thread = held[: len(held) - len(said.newest(held))], str(settings.get("thread_id"))
-            saved = whole = None
-            if self._recalls and messages:
-                saved = Checkpoints.holding(settings, self._messages_key, messages[-1], is_async=is_async)
-            if saved:
-                with self._conversations.holding(thread, held) as conversation:
-                    whole = conversation.unfollowed(messages)
-                whole = whole and await saved.recall(whole)  # without the lock, which other tasks of the loop may need
+            saved = self._recalls and Checkpoints.of(settings, self._messages_key, messages, self._unsaved, is_async)
+            whole = await self._recalled(saved, thread, held, messages) if saved else None
             with self._conversations.holding(thread, held) as conversation:
                 alerts = [
                     alert
@@ -142,6 +140,19 @@ class FootfallGuardNode(Base):  # type: ignore[misc]
             raise
         except Exception as error:
             raise Undecided(f"the guard cannot read the graph's messages: {error!r}") from error
+
+    async def _recalled(
+        self, saved: Checkpoints, thread: str, held: list[Any], messages: list[Any]
+    ) -> list[Any] | None:
+        """The whole thread, unless the node's own memory of it will do."""
+        with self._conversations.holding(thread, held) as conversation:
+            follows = conversation.follows(messages)
+            if follows and conversation.invocation is saved.invocation:  # so no other process has had the thread
+                return None
+            known = remembered(conversation.messages, messages)
+        whole = await saved.recall(known)  # without the lock, which other tasks of the loop may need
+        conversation.invocation = saved.invocation
+        return None if follows and len(whole) == len(known) else whole
 
     def _ask(self, calls: list[Any], alerts: list[Alert]) -> Any:
         question = {

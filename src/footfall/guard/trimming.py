@@ -26,6 +26,7 @@ def note_of(message: Any) -> dict[str, Any]:
 
 def restored(earlier: list[Any], messages: list[Any]) -> list[Any]:
     """The messages with those that only the earlier state has, each before the next one that both have."""
+    messages = _with_notes(earlier, messages)
     places, after = {message.id: at for at, message in enumerate(messages) if message.id}, 0
     before, gone = defaultdict[int, list[Any]](list), list[Any]()
     for turn in turns_of(earlier):
@@ -41,6 +42,19 @@ def restored(earlier: list[Any], messages: list[Any]) -> list[Any]:
         after += 1
     before[min(after, len(messages) - 1)] += gone
     return [each for at, message in enumerate(messages) for each in (*before.get(at, ()), message)]
+
+
+def _with_notes(earlier: list[Any], messages: list[Any]) -> list[Any]:
+    """A result that was replaced, as by a placeholder that saves tokens, gets back what the node had noted in it."""
+    notes = {(call.id, each.tool_call_id): note_of(each) for call, *results in turns_of(earlier) for each in results}
+    found, asker = [], None
+    for message in messages:
+        if said.kind_of(message) != "tool":
+            asker = message.id
+        elif asker and not note_of(message) and (note := notes.get((asker, message.tool_call_id))):
+            message = message.model_copy(update={"response_metadata": message.response_metadata | {NOTE: note}})
+        found.append(message)
+    return found
 
 
 def without_copies(earlier: list[Any], messages: list[Any]) -> list[Any]:
