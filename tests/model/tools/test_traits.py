@@ -124,6 +124,15 @@ def test_a_failing_and_a_passing_run_in_one_command_leave_the_tests_state_open()
         ("pytest >/dev/null && echo done", "done", set()),
         ("pytest >/dev/null\n", "", set()),
         ("git diff | head -1; make test", "", set()),
+        ("make test && git diff | head -1", "all good", set()),
+        ("pytest >/tmp/out; echo exit=$?", "exit=0", set()),
+        ("pytest >/tmp/out; echo exit=$?", "exit=1", {"inconclusive"}),
+        ("set -e\npytest >/tmp/out\necho done", "done", set()),
+        ("pytest >/tmp/out &", "", {"inconclusive"}),
+        ("pytest >/dev/null && echo good || echo bad", "bad", {"inconclusive"}),
+        ("bin/test | tail -1", "==== tests finished: 45 passed, in 1.20 seconds ====", set()),
+        ("cargo nextest run | tail -1", "Summary [ 0.02s] 14 tests run: 14 passed, 0 skipped", set()),
+        ("tox | tail -1", "congratulations :) (3.2 seconds)", set()),
     ],
 )
 def test_a_test_whose_verdict_was_filtered_out_is_no_pass(command, output, fields):

@@ -19,7 +19,7 @@ from footfall.model.tools.results import (
     is_test_failure,
     says_created,
     shows_test_run,
-    verdict_shown,
+    shows_verdict,
 )
 from footfall.model.tools.rules import DEFAULT, ToolRules
 from footfall.model.tools.runners import EVERYDAY_WORDS
@@ -142,7 +142,7 @@ def _judge_notes(facts: ToolFacts) -> None:
 def _judge_run(facts: ToolFacts, shell: Effects, command: str, result: Any) -> None:
     facts.test = shell.test_runs > 0 or (shell.opaque and not shell.reads and shows_test_run(result))
     facts.failed = facts.failed or command_failed(result, command, test=facts.test, shows_files=bool(shell.reads))
-    if shell.hides_status and (shell.searches_tests or not facts.failed) and verdict_shown(result) is None:
+    if shell.hides_status and (shell.searches_tests or not facts.failed) and not shows_verdict(command, result):
         facts.traits |= INCONCLUSIVE
     elif facts.test and facts.failed and is_test_failure(result, shell.test_runs):
         facts.traits |= TESTS_FAILED

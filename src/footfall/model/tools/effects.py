@@ -17,6 +17,7 @@ from footfall.model.tools.programs import (
 )
 from footfall.model.tools.runners import RUNNER_PROGRAMS, TASK_PROGRAMS, runs_tests, runs_users_tests
 from footfall.model.tools.shell import Command, split_commands
+from footfall.model.tools.statuses import hides_status
 from footfall.model.tools.traits import COMMIT, CREATES, DESTRUCTIVE, SEARCH
 from footfall.model.tools.wrappers import SHELLS, WRAPPER_PROGRAMS, is_assignment, program_name, unwrap
 
@@ -52,6 +53,7 @@ class Effects:
         self.deletes: list[str] = []
         self.added: list[str] = []
         self.removed: list[str] = []
+        self._runs_seen = 0
         self._folder, self._project = folder, project
         self._lost = False  # a `cd` went to a folder that only running the command would tell
         self._test_commands = test_commands
@@ -62,7 +64,7 @@ class Effects:
         commands = split_commands(text)
         folders: list[str] = []
         streams: dict[Command, _Stream] = {}
-        for command in commands:
+        for at, command in enumerate(commands):
             if command.nesting > 0:
                 folders.append(self._folder)
             elif command.nesting < 0:
@@ -75,9 +77,14 @@ class Effects:
                 streams[command] = stream = self._run(command, stream, depth)
                 if command.outputs:
                     self._save(command.outputs, stream, whole=not command.appends)
-                if self.test_runs and stream[0] == _REPORT and command is not commands[-1]:
-                    is_piped = command.ending in ("|", "|&") and "pipefail" not in text
-                    self.hides_status |= is_piped or (bool(command.outputs) and command.ending != "&&")
+                if self.test_runs and self._carries_tests(command, stream):
+                    self.hides_status |= hides_status(commands, at, text)
+
+    def _carries_tests(self, command: Command, stream: _Stream) -> bool:
+        """Whether a command puts out a test run's report, and not git's."""
+        is_own = self.test_runs > self._runs_seen or (command.words and command.words[0] in _GROUP_ENDS)
+        self._runs_seen = self.test_runs
+        return stream[0] == _REPORT and bool(is_own)
 
     def _run(self, command: Command, stream: _Stream, depth: int) -> _Stream:
         """Note what one command does with its input stream, and return its output stream."""
@@ -114,7 +121,7 @@ class Effects:
             self._note(self.searches, searched_files(words))
             if command.upstream is None and command.input_text is None:  # else it only filters some output
                 self.traits |= SEARCH
-            self.searches_tests |= origin == _REPORT
+            self.searches_tests |= origin == _REPORT and self.hides_status
         elif program == "cd" or program == "pushd":
             self._enter(operands(words))
         elif program == "echo" or program == "printf":

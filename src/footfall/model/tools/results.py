@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from footfall.model.tools.lazy import regex
+from footfall.model.tools.statuses import echoes_success
 from footfall.model.tools.summaries import blames_something_else, has_summary, reports_failure, reports_pass, uncoloured
 
 _CODE_KEYS = ("exit_code", "returncode", "exitCode", "return_code")
@@ -49,10 +50,10 @@ def is_test_failure(result: Any, runs: int) -> bool:
     return not blames_something_else(output) and not (runs > 1 and reports_pass(output))
 
 
-def verdict_shown(result: Any) -> bool | None:
-    """Whether tests passed, by their output alone. None if it shows neither a failure nor a passing summary."""
+def shows_verdict(command: str, result: Any) -> bool:
+    """Whether the output alone tells how the tests went."""
     output = uncoloured("\n".join(_texts(result)))
-    return False if reports_failure(output) else reports_pass(output) or None
+    return reports_pass(output) or reports_failure(output) or echoes_success(command, output)
 
 
 def says_created(result: Any) -> bool | None:

@@ -23,7 +23,7 @@ _FAILURE_WORDS = (
     "undefined: ",
     "go: ",
 )
-_SUCCESS_WORDS = ("pass", "OK", "ok", "SUCCESS", " 0 fail", "Passed!")
+_SUCCESS_WORDS = ("pass", "OK", "ok", "SUCCESS", " 0 fail", "Passed!", ":)", "DONE ", "failed: 0", "Failures: 0")
 
 _COLOUR = regex(r"\x1b\[[0-9;?]*+[A-Za-z]")
 # What stands before a runner's own text: grep's line number, `[task]`, Compose's `web-1 |`, Turborepo's `web:test:`.
@@ -104,6 +104,11 @@ _PASSES = r"""
     =*+\ ?\d++\ (?:passed|passing|pass)\b | OK(?:\ \(|\s*$) | ok\s++\S++\s++(?:[\d.]++s|\(cached\))
   | Tests:?\ ++(?:\d++\ \w++,\ )*\d++\ passed | [\#\u2139]\ pass\ \d | test\ result:\ ok | BUILD\ SUCCESS
   | \d++\ \w++,.*\ 0\ failures | Passed! | 100%\ tests\ passed
+  | =*+\ ?tests\ finished:\ \d++\ passed(?!.*(?:\d\ failed|exceptions)) | congratulations\ :\)     # SymPy, tox
+  | Summary\ \[.*\ tests?\ run:\ \d++\ passed(?!.*failed) | DONE\ \d++\ tests?\ in\ \d              # nextest, gotestsum
+  | Test\ summary:\ total:\ \d++,\ failed:\ 0 | Executed\ \d++\ .*(?:with\ 0\ failures|tests?\ pass(?:es)?\.)
+  | .*:\ All\ tests\ passed! | ok\ \|\ \d++\ passed | Tests\ run:\ \d++,\ Failures:\ 0,\ Errors:\ 0[^-]*+$
+  | =++\ (?:\d++\ (?:skipped|deselected|xfailed),\ )++\d++\ passed
 """
 
 
