@@ -45,16 +45,19 @@ def to_merge(entries: Sequence[Entry], fan_in: int) -> Sequence[Entry]:
     return ()
 
 
-def to_join(splits: Splits, now_ns: int) -> list[Piece]:
-    """The pieces of runs that have grown by a third since they were last joined, or that have gone quiet."""
-    chosen: list[Piece] = []
-    room = _JOIN_SPANS
+def to_join(splits: Splits, now_ns: int, jobs: int = 1) -> list[list[Piece]]:
+    """For each job, the pieces of runs that have grown by a third since they were last joined, or have gone quiet."""
+    chosen: list[list[Piece]] = []
+    room = 0.0
     for group in splits.groups():
         sizes = np.array([splits.bundles[number].span_counts[run] for number, run in group])
         received = max(splits.bundles[number].runs.integers("received")[run] for number, run in group)
         total = int(sizes.sum())
         if sizes.max() * 4 <= total * 3 or abs(now_ns - received) > total * _QUIET_NS_PER_SPAN:
-            chosen += group
-            if (room := room - total) <= 0:
+            if room <= 0:
+                chosen.append([])
+                room = _JOIN_SPANS / jobs
+            chosen[-1] += group
+            if (room := room - total) <= 0 and len(chosen) == jobs:
                 break
     return chosen

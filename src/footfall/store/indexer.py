@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import chain
 from time import time_ns
 from typing import TYPE_CHECKING, Any
 
@@ -162,21 +163,20 @@ class Indexer:
         return bool(started)
 
     def join(self, now_ns: int) -> bool:
-        """Move some runs that are in pieces to a new pack. False if none is due."""
+        """Move some runs that are in pieces to new packs. False if none is due."""
         splits = self._store.snapshots.splits(self._state)
-        holders = splits.in_packs(compaction.to_join(splits, now_ns))
-        if not holders:
+        if not (shares := compaction.to_join(splits, now_ns, self._workers.count)):
             return False
         by_name = {entry.name: entry for entry in self._state.entries}
-        pieces = [(by_name[pack.entry.name], runs) for pack, runs in holders]
-        left = [
-            msgspec.structs.replace(
-                entry,
-                moved=(*entry.moved, *runs.tolist()),
-                moved_spans=entry.moved_spans + int(np.diff(pack.offsets)[runs].sum()),
-            )
-            for (entry, runs), (pack, _) in zip(pieces, holders, strict=True)
+        futures = [
+            self._submit(jobs.join, None, [(by_name[pack.entry.name], runs) for pack, runs in splits.in_packs(share)])
+            for share in shares
         ]
-        joined = self._submit(jobs.join, None, pieces).result()
+        left = []
+        for pack, runs in splits.in_packs(chain(*shares)):
+            old, spans = by_name[pack.entry.name], int(np.diff(pack.offsets)[runs].sum())
+            moved = (*old.moved, *runs.tolist())
+            left.append(msgspec.structs.replace(old, moved=moved, moved_spans=old.moved_spans + spans))
+        joined = [entry for future in futures for entry in future.result()]
         self._commit(Change(put=[*joined, *(e for e in left if e.live_spans)], drop=left))
         return True

@@ -42,13 +42,13 @@ class Snapshots:
                 self._bundles, self._version, self._batches = bundles, state.version, {}
             return self._splits.copy()
 
-    def is_scattered(self, state: State) -> bool:
+    def is_scattered(self, state: State, most: int | None) -> bool:
         """Whether so many spans are in pieces, as after a large resend, that the indexer had better join some first."""
         with self._lock:
             if self._latest[0][0] == state.version:  # they are in memory already
                 return False
         splits = self.splits(state)
-        return splits.size() > _MOST_IN_PIECES and bool(compaction.to_join(splits, time_ns()))
+        return splits.size() > (most or _MOST_IN_PIECES) and bool(compaction.to_join(splits, time_ns()))
 
     def parts(self, state: State, tail: Sequence[Head]) -> list[Part]:
         """The packs, and these batches of the journal. Runs that are in pieces make up the last part."""

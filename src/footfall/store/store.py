@@ -115,8 +115,11 @@ class Store:
         return self.as_indexer(Indexer.erase if state.erasures else lambda indexer: indexer.index(through))
 
     @contextmanager
-    def snapshot(self) -> Iterator[list[Part]]:
-        """Every span that was acknowledged before the call. The files stay until the block ends."""
+    def snapshot(self, most_in_pieces: int | None = None) -> Iterator[list[Part]]:
+        """Every span that was acknowledged before the call. The files stay until the block ends.
+
+        A caller that will compact the store anyway can have that done first, rather than join the pieces in memory.
+        """
         through, can_index, give_up = None, True, monotonic() + self.patience_seconds
         joins_until = monotonic() + min(self.patience_seconds / 2, _JOINING_SECONDS)
         while True:
@@ -127,7 +130,8 @@ class Store:
                 tail = [head for head in state.journal if head.id <= through]
                 is_readable, parts = not holdup(state), None
                 is_indexed = is_readable and (_is_short(tail) or not can_index)
-                joins = is_indexed and can_index and monotonic() < joins_until and self.snapshots.is_scattered(state)
+                may_join = is_indexed and can_index and monotonic() < joins_until
+                joins = may_join and self.snapshots.is_scattered(state, most_in_pieces)
                 if is_indexed and not joins:
                     with suppress(Overtaken):
                         parts = self.snapshots.parts(state, tail)
