@@ -109,15 +109,11 @@ def test_an_erased_run_stays_out_of_a_pipe(history, path, monkeypatch):
     assert history.runs().total == 0
 
 
-@pytest.mark.parametrize("is_read_at_once", [True, False])
-def test_a_log_that_is_moved_as_it_grows(history, path, is_read_at_once):
+def test_a_longer_rerun_in_the_place_of_a_deleted_file_is_another_run(history, path):
     imported(history, save(path, CHAT[:2]))
-    for count in (3, 4):
-        path = path.rename(path.with_name(f"{count}.json"))
-        if is_read_at_once:
-            imported(history, path)
-        imported(history, save(path, CHAT[:count]))
-        assert_same(history, path)
+    path.unlink()
+    imported(history, save(path.with_name("rerun.json"), CHAT))
+    assert history.runs().total == 2
 
 
 @pytest.mark.contract

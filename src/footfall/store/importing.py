@@ -26,6 +26,7 @@ from footfall.model.run_costs import run_costs
 from footfall.model.segment import Part
 from footfall.store import limits
 from footfall.store.indexer import Indexer
+from footfall.store.jobs import TASK_SPANS
 from footfall.store.ledger import Stamped, stamped
 from footfall.store.parcels import Job, Parcel, Reading, Terms, all_parcels, parcels, parcels_if_seen
 from footfall.store.scanning import by_pack
@@ -124,7 +125,7 @@ class Importer:
             self._withdraw(grown)
         if receipts:
             added = report.spans_added
-            with self.store.snapshot() as parts:
+            with self.store.snapshot(most_in_pieces=TASK_SPANS) as parts:
                 for part in by_pack(part for part in parts if _is_newer(part, min(receipts))):
                     if _is_newer(part, min(receipts)):
                         self._count(part, receipts, report)
@@ -143,10 +144,10 @@ class Importer:
     def _parcels(self, files: Sequence[Stamped]) -> Generator[Parcel]:
         catalog = self.store.catalog
         terms = Terms(self._tenant, self.store.state().tombstones, catalog.expired_before(), self.traces is not None)
-        by_source, stamps = {file.source: file for file in files}, catalog.source_stamps()
+        by_source = {file.source: file for file in files}
 
         def jobs(task: Sequence[Source]) -> list[Job]:
-            return [Job(file, file.ledger(catalog, stamps)) for file in map(by_source.__getitem__, task)]
+            return [Job(file, file.ledger(catalog)) for file in map(by_source.__getitem__, task)]
 
         tasks = list(tasks_of(list(by_source), scale=4))  # each ends with a commit, which waits for the disk
         is_small = [sum(map(_weight, task)) < _STREAMED_BYTES and not any(s.piped for s in task) for task in tasks]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -25,7 +25,6 @@ from footfall.store.catalog import Catalog
 from footfall.store.drafts import Draft
 
 UNFINISHED = 0  # the stamp of a file that has not been read to its end
-_MOST_MOVES = 8  # unrelated files get one inode in turn, which looks like moves without end
 
 
 class Ledger(msgspec.Struct, array_like=True):
@@ -35,7 +34,6 @@ class Ledger(msgspec.Struct, array_like=True):
     spans: bytes = b""  # of an agent's log: a hash of each span
     blocks: list[tuple[int, int]] = []  # of a span file: for each block in turn, its number of spans and their hash
     drafts: list[Draft] | None = None  # of the runs whose ids may change. None in a ledger from before there were any
-    former: list[int] = []  # the keys that it had under other paths
 
     @classmethod
     def of(cls, data: bytes) -> Ledger:
@@ -49,18 +47,13 @@ class Ledger(msgspec.Struct, array_like=True):
 class Stamped(NamedTuple):
     source: Source
     key: int  # of its path
-    inode: int | None  # a key that moves with the file. Its row has the file's other key for a stamp
     stamp: int
     folder_stamp: int  # used instead for a sub-agent's log that awaits its parent's, which may appear beside it
 
-    def ledger(self, catalog: Catalog, stamps: Mapping[int, int]) -> Ledger:
-        """A pipe, or a file that was moved, gets only drafts: all its spans are sent, but no run is stored twice."""
-        if self.source.piped:
-            return Ledger(drafts=Ledger.of(catalog.source_digests(self.key)).drafts)
-        if self.key in stamps or self.inode is None or self.inode not in stamps:
-            return Ledger.of(catalog.source_digests(self.key))
-        old = Ledger.of(catalog.source_digests(key := stamps[self.inode]))
-        return Ledger(drafts=old.drafts, former=[key, *old.former][:_MOST_MOVES])
+    def ledger(self, catalog: Catalog) -> Ledger:
+        """Of a pipe only the drafts count: all its spans are sent each time, but no run is stored twice."""
+        found = Ledger.of(catalog.source_digests(self.key))
+        return Ledger(drafts=found.drafts) if self.source.piped else found
 
 
 @cache
@@ -122,14 +115,8 @@ def stamped(sources: Sequence[Source], tenant: str | None) -> list[Stamped]:
         path = source.path if source.piped else os.path.realpath(source.path)
         return key_of(os.fsencode(f"{tenant or ''}\0{path}"))
 
-    def inode(source: Source) -> int | None:
-        with suppress(OSError):
-            if not source.piped and (found := os.stat(source.path)).st_ino:
-                return key_of(repr((tenant or "", found.st_dev, found.st_ino)).encode())
-        return None
-
     return [
-        Stamped(source, key(source), inode(source), stamp, ~folders[os.path.dirname(source.path)])
+        Stamped(source, key(source), stamp, ~folders[os.path.dirname(source.path)])
         for source, stamp in zip(sources, stamps, strict=True)
     ]
 

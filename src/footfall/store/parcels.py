@@ -176,10 +176,7 @@ class _Packer:
             reading.stamp = file.folder_stamp if awaits_parent else file.stamp
         if reading.audit.files:
             ledger = sieve.ledger(latest, complete=reading.error is None)
-            ledger.former = old.former
-            ledger.drafts, outgrown = drafts.settle(is_shared=file.source.piped or bool(old.former))
-            if ledger.drafts and file.inode is not None:
-                self._ledgers.append((file.inode, file.key, b""))
+            ledger.drafts, outgrown = drafts.settle(is_shared=file.source.piped)
             if outgrown is None or reading.refused:
                 self._ledgers.append(ledger.row(file.key, reading.noted_stamp))
             else:

@@ -105,8 +105,7 @@ def _spare_shared(catalog: Catalog, files: _Files, found: Sequence[_Superseded],
     """A rerun in another file may have ended, or be waiting, just where this one was."""
     holders = {name: (each.spans, names) for each in found for names in each.spans for name in names}
     traces = {tombstone("trace", tenant, each.trace_id) for each in found}
-    former = {key for ledger, _ in files.values() for key in ledger.former}
-    for key in catalog.source_stamps().keys() - former if found else ():
+    for key in catalog.source_stamps() if found else ():
         ledger = files[key][0] if key in files else Ledger.of(catalog.source_digests(key))
         given = [ledger.spans] if ledger.drafts is None else [old.spans for old in ledger.drafts if old.key in traces]
         for spans, names in map(holders.__getitem__, holders.keys() & unpacked(b"".join(given))):
