@@ -230,6 +230,27 @@ def test_turns_that_were_run_without_numbers_are_found_too(tools):
     assert "__interrupt__" in app.invoke(request("delete"), THREAD)
 
 
+@pytest.mark.parametrize("reducer", [lambda held, new: held + new, None], ids=["appended", "replaced"])
+def test_a_state_with_other_reducers_is_judged_as_it_stands(tools, reducer):
+    def agent(state):
+        reply = asking("delete" if isinstance(state["messages"][-1], list | tuple) else "")
+        return {"messages": [*([] if reducer else state["messages"]), reply.model_copy(update={"id": str(uuid4())})]}
+
+    built = StateGraph(TypedDict("State", {"messages": Annotated[list, reducer] if reducer else list}))
+    built.add_node(agent).add_node("tools", FootfallGuardNode(rules=TWICE, tools=tools)).add_edge(START, "agent")
+    app = built.add_conditional_edges("agent", tools_condition).add_edge("tools", "agent").compile(InMemorySaver())
+    assert ["__interrupt__" in app.invoke(ASK, THREAD) for _ in range(2)] == [False, bool(reducer)]
+
+
+def test_a_saver_that_cannot_be_read_from_where_the_node_is_called(tools, ran):
+    class OnlySync(InMemorySaver):
+        aget_tuple = Mock(side_effect=NotImplementedError)
+
+    node = FootfallGuardNode(rules=TWICE, tools=tools)
+    app = chat(lambda state, config: asyncio.run(node.ainvoke(state, config)), "nothing", OnlySync())
+    assert ["__interrupt__" in app.invoke(request("delete"), THREAD) for _ in range(2)] == [False, True]
+
+
 def test_a_graph_that_saves_only_on_exit_is_judged_by_its_state(tools, ran):
     saver = InMemorySaver()
     for turn in ("delete", "verify", "verify"):

@@ -93,13 +93,19 @@ def piped(history, path, monkeypatch):
         return history.import_files("-")
 
 
-@pytest.mark.parametrize("name", ["requests", "twins"])
+@pytest.mark.parametrize("name", ["requests", "twins", "a late sub-agent"])
 def test_a_log_that_is_piped_as_it_grows(history, path, name, monkeypatch):
     other = save(path.with_name("other.json"), openhands(2))
     for count in (1, 2, 2, 3):
         piped(history, save(path, LOGS[name](count)), monkeypatch)
         piped(history, other, monkeypatch)
         assert history.runs().totals == footfall.load(path.parent).runs().totals
+
+
+def test_piping_a_log_again_takes_no_other_run_away(history, path, monkeypatch):
+    for count in (4, 2, 4):
+        piped(history, save(path, CHAT[:count]), monkeypatch)
+    assert history.runs().total == 2
 
 
 def test_an_erased_run_stays_out_of_a_pipe(history, path, monkeypatch):

@@ -7,6 +7,7 @@ notes in their results where it ran them. A missing number shows that something 
 from __future__ import annotations
 
 import re
+from asyncio import InvalidStateError
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from footfall.guard.saved import Place, Reader, Saved
 from footfall.guard.trimming import has_calls, ids_of, note_of, restored, turns_of, without_copies
 
 _TASK = re.compile(r":[^|]*")
+# Without a reducer, each request brings the messages that it means, perhaps the same ones under new ids.
+_REDUCING = ("BinaryOperatorAggregate", "DeltaChannel", "TranscriptChannel")
 _FEW_STEPS = 16  # which are quicker to read than to sample
 
 
@@ -33,7 +36,8 @@ class Checkpoints:
 
     def __init__(self, reader: Reader, settings: Mapping[str, Any], unsaved: set[str]) -> None:
         self._reader, self._thread, self._unsaved = reader, str(reader.thread), unsaved
-        self._place = Place(*list(settings["checkpoint_map"].items())[-1])
+        places = [Place(*each) for each in settings["checkpoint_map"].items()]  # a task repeats its graph's checkpoint
+        self._place = next(each for each in places if each.checkpoint_id == places[-1].checkpoint_id)
         self._path = _TASK.sub("", settings["checkpoint_ns"])  # the names of the nodes down to this one
         self.invocation = reader.channel  # which a graph makes anew each time that it is called
 
@@ -43,14 +47,14 @@ class Checkpoints:
     ) -> Checkpoints | None:
         """None if the graph does not save each step, or if the node was handed other messages than the graph's.
 
-        `unsaved` is the caller's to keep: the nodes that turned out to be in a subgraph without checkpoints.
+        `unsaved` is the caller's to keep: the nodes that turned out to have no checkpoints that they can read.
         """
         saver, latest = settings.get("__pregel_checkpointer"), messages and messages[-1].id
         if not saver or not latest or settings.get("__pregel_durability") == "exit":
             return None
         channel = settings["__pregel_read"].args[1].get(key)
-        held = channel.get() if channel and channel.is_available() else ()
-        if not any(getattr(each, "id", None) == latest for each in reversed(held)):
+        held = channel.get() if type(channel).__name__ in _REDUCING and channel.is_available() else ()
+        if not any(getattr(each, "id", None) == latest for each in reversed(held or ())):
             return None
         return cls(Reader(saver, settings.get("thread_id"), key, channel, is_async), settings, unsaved)
 
@@ -70,7 +74,7 @@ class Checkpoints:
     async def recall(self, messages: list[Any]) -> list[Any]:
         """The whole thread, given its state. Raises Undecided if turns are missing for good."""
         saved = await self._own()
-        if saved is None and (gap := self._latest_gap(messages)):
+        if saved is None and self._path not in self._unsaved and (gap := self._latest_gap(messages)):
             saved = await self._reader.at(gap)
         sampled: set[str] = set()
         while saved:
@@ -89,7 +93,12 @@ class Checkpoints:
     async def _own(self) -> Saved | None:
         """Nothing tells a node that its subgraph was compiled without checkpoints, so it waits in vain once."""
         read, place = self._reader, self._place
-        if saved := await (read.at if self._path in self._unsaved else read.awaited)(place):
+        try:
+            saved = await (read.at if self._path in self._unsaved else read.awaited)(place)
+        except (NotImplementedError, InvalidStateError):  # the node is called by hand, in a way that the saver lacks
+            self._unsaved.add(self._path)
+            return None
+        if saved:
             self._unsaved.discard(self._path)
         elif place.checkpoint_ns and not await read.at(place._replace(checkpoint_id=None)):
             self._unsaved.add(self._path)

@@ -12,7 +12,7 @@ from typing import Any
 from footfall.emitters.entry import Entry
 from footfall.emitters.langchain import messages as said
 from footfall.emitters.recorder import Recorder
-from footfall.guard.trimming import has_calls, ids_of, note_of, remembered
+from footfall.guard.trimming import has_calls, has_repeats, ids_of, note_of, remembered
 from footfall.trace.values import plain
 
 _KEPT = 256
@@ -64,7 +64,7 @@ class Conversation:
         if messages[: len(state)] == state:
             return messages[len(state) :]
         ids = [message.id for message in messages]
-        if not self.latest or self.latest not in ids[:-1]:
+        if not self.latest or self.latest not in ids[:-1] or has_repeats(messages):
             return None
         end, held = ids.index(self.latest) + 1, {message.id: message for message in state}
         # A summary stands for turns that are still in the recording, so it adds nothing.

@@ -16,6 +16,11 @@ def ids_of(messages: Sequence[Any]) -> set[str]:
     return {message.id for message in messages if message.id}
 
 
+def has_repeats(messages: Sequence[Any]) -> bool:
+    """A reducer that only appends may repeat ids, which then show nothing."""
+    return len(ids_of(messages)) < sum(1 for message in messages if message.id)
+
+
 def has_calls(message: Any) -> bool:
     return bool(getattr(message, "tool_calls", None))
 
@@ -74,7 +79,7 @@ def remembered(earlier: list[Any], messages: list[Any]) -> list[Any]:
     A turn that is missing before a known turn was only trimmed. One that is missing after all was undone. Other
     messages prove nothing, since a system prompt or a reminder may be in every conversation.
     """
-    known = ids_of(earlier)
+    known = set() if has_repeats(messages) else ids_of(earlier)
     turns = [at for at, message in enumerate(messages[:-1]) if said.kind_of(message) == "ai" and message.id in known]
     if not turns or any(has_calls(m) and m.id not in known for m in messages[: turns[-1]]):
         return messages[:]  # another conversation, or one whose calls were written anew and would count twice

@@ -23,7 +23,7 @@ from footfall.model.span import TASK, TRIAL, UNTIMED, Span
 from footfall.store.tombstones import Tombstones, tombstone
 
 MARK_LENGTH = 8
-_MOST_HEIRLESS = 1_000
+_MOST_HEIRLESS = 1_000  # drafts that are kept for a pipe
 _INPUTS = ("gen_ai.input.messages", "gen_ai.tool.call.arguments")
 _STATEMENTS = ("gen_ai.tool.call.result", "input.value", "session.outcome", TASK, TRIAL)
 
@@ -143,8 +143,14 @@ class Outgrown(NamedTuple):
 class Drafts:
     """Those of one file while it is read."""
 
-    def __init__(self, old: Sequence[Draft] | None, sent: bytes, tenant: str | None, tombstones: Tombstones) -> None:
-        """`sent` is the digests of the last reading's spans. `old` is None if footfall kept no drafts then."""
+    def __init__(
+        self, old: Sequence[Draft] | None, sent: bytes, tenant: str | None, tombstones: Tombstones, *, is_pipe: bool
+    ) -> None:
+        """`sent` is the digests of the last reading's spans. `old` is None if footfall kept no drafts then.
+
+        Unrelated logs come through a pipe in turn, and `sent` is empty for it.
+        """
+        self._is_pipe = is_pipe
         self._old = {draft.key: draft for draft in old or ()}
         self._sent, self._is_undrafted = set(unpacked(sent)), old is None and bool(sent)
         self._is_first = old is None
@@ -172,7 +178,9 @@ class Drafts:
         )
         self._new[draft.key] = draft
         self._sources.add(run[0][0].service)
-        if (self._old or self._is_undrafted) and not self._sent.issuperset(digests):
+        same = self._old.get(draft.key) if self._is_pipe else None
+        is_known = (same.spans, same.pieces) == (draft.spans, draft.pieces) if same else self._sent.issuperset(digests)
+        if (self._old or self._is_undrafted) and not is_known:
             self._changed[trace_id] = draft
         if self._is_undrafted:
             self._lost.difference_update(digests)
@@ -234,11 +242,8 @@ class Drafts:
         """For the ledger until what is outgrown has left the store, so that a crash forgets none of them."""
         return None if self._is_undrafted else list((self._new | self._old).values())
 
-    def settle(self, *, is_shared: bool) -> tuple[list[Draft], Outgrown | None]:
-        """The drafts to keep. One without an heir stays, since the file may have been read in mid-rewrite.
-
-        Where unrelated logs share a ledger, as those of a pipe do, only the latest such drafts stay.
-        """
+    def settle(self) -> tuple[list[Draft], Outgrown | None]:
+        """The drafts to keep. One without an heir stays, since the file may have been read in mid-rewrite."""
         heirs, kept, outgrown = Heirs(self._changed, set(self._new)), dict(self._new), []
         unerased = {}
         for key, old in self._old.items():
@@ -248,7 +253,7 @@ class Drafts:
                 outgrown.append(old)
                 if new is None and key not in self._tombstones:
                     unerased[key] = heir
-            elif has_lost and (not is_shared or len(kept) < len(self._new) + _MOST_HEIRLESS):
+            elif len(kept) < len(self._new) + _MOST_HEIRLESS if self._is_pipe else has_lost:
                 kept.setdefault(key, old)
         lost = self._lost.union(*(unpacked(old.spans) for old in outgrown))
         if not self._changed or not (lost := lost.difference(*(unpacked(new.spans) for new in self._new.values()))):

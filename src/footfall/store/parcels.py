@@ -149,7 +149,7 @@ class _Packer:
 
     def read(self, file: Stamped, old: Ledger) -> Iterator[Parcel]:
         began, reading = monotonic(), Reading(file.source, Audit())
-        drafts = Drafts(old.drafts, old.spans, self._terms.tenant, self._terms.tombstones)
+        drafts = Drafts(old.drafts, old.spans, self._terms.tenant, self._terms.tombstones, is_pipe=file.source.piped)
         is_native, blocks = _is_native(file.source), _blocks(_drafted(reading, drafts))
         first = list(islice(blocks, 1))
         is_span_file = is_native or file.source.piped or not any(SOURCE in spans[0].attributes for spans, _ in first)
@@ -176,7 +176,7 @@ class _Packer:
             reading.stamp = file.folder_stamp if awaits_parent else file.stamp
         if reading.audit.files:
             ledger = sieve.ledger(latest, complete=reading.error is None)
-            ledger.drafts, outgrown = drafts.settle(is_shared=file.source.piped)
+            ledger.drafts, outgrown = drafts.settle()
             if outgrown is None or reading.refused:
                 self._ledgers.append(ledger.row(file.key, reading.noted_stamp))
             else:

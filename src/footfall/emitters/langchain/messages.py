@@ -28,8 +28,8 @@ def text_of(message: Any) -> str:
 
 
 def as_messages(held: Sequence[Any]) -> list[Any]:
-    """A state without a reducer may hold them as dicts, pairs or text."""
-    if set(map(type, held)).isdisjoint((dict, tuple, str)):
+    """A state may hold them as dicts, text or pairs, which a checkpoint gives back as lists."""
+    if set(map(type, held)).isdisjoint((dict, tuple, list, str)):
         return list(held)
     return list(import_module("langchain_core.messages").convert_to_messages(held))
 
