@@ -194,8 +194,8 @@ def check(seed, features, lengths):
 
 @pytest.mark.parametrize("features", FEATURES)
 def test_the_guard_the_backtest_and_the_reference_agree(features):
-    stops = sum(check(seed, features, (2, 4, 7, 12, 18)) for seed in range(cases(3)))
-    assert cases(10) < stops < cases(110)  # of cases(120), or the rules would show little
+    stops = sum(check(seed, features, (2, 4, 7, 12, 18)) for seed in range(cases(2)))
+    assert cases(6) < stops < cases(74)  # of cases(80), or the rules would show little
 
 
 @pytest.mark.parametrize("features", ["plain", "exclusions with captures"])

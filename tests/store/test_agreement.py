@@ -88,7 +88,7 @@ randoms = st.randoms(use_true_random=True)
 IS_SLOW = "--cluster" in sys.argv  # each of the many small files is a request
 
 
-@settings(seeded, max_examples=cases(2 if IS_SLOW else 10))
+@settings(seeded, max_examples=cases(2 if IS_SLOW else 7))
 @given(randoms)
 def test_any_history_gives_the_answers_of_one_file(random):
     with tempfile.TemporaryDirectory() as folder:

@@ -4,6 +4,7 @@ import os
 import random
 import signal
 from contextlib import suppress
+from functools import cache
 
 import pytest
 from spans import llm, run
@@ -12,6 +13,8 @@ from store.crashing import PHASES, VICTIMS, Moment, script, spans_after
 from store.harness import assert_holds, contents, on_disk, strays
 
 import footfall
+
+LATER = run("later", llm())
 
 
 def outcome(processes, folder, moment):
@@ -55,6 +58,11 @@ def moment_of(phase, number, events):
     return Moment(phase, seeded.randint(1, events[phase]), seeded.uniform(0.0001, 0.005))
 
 
+@cache
+def expected(steps, *, with_later=False):
+    return contents(footfall.load(spans=spans_after(script()[:steps]) + LATER * with_later))
+
+
 @pytest.mark.parametrize("number", range(10))
 @pytest.mark.parametrize("phase", PHASES)
 def test_a_kill_keeps_what_was_acknowledged(processes, events, folder, phase, number):
@@ -63,20 +71,18 @@ def test_a_kill_keeps_what_was_acknowledged(processes, events, folder, phase, nu
     assert moment.delay or said["killed"] == [phase]
 
     # The step that was under way has happened wholly or not at all.
-    possible = [spans_after(script()[:count]) for count in (len(done), len(done) + 1)]
     with footfall.open(folder) as history:
         found = contents(history)
-    matching = [spans for spans in possible if contents(footfall.load(spans=spans)) == found]
+    matching = [steps for steps in (len(done), len(done) + 1) if expected(steps) == found]
     assert matching, f"after {done}"
     assert strays(folder) == set()
     if gone := [victim for victim in VICTIMS if victim not in str(found)]:
         assert on_disk(folder, *gone) == {}
 
-    later = run("later", llm())
     with footfall.open(folder) as history:
-        history.add(later)
+        history.add(LATER)
         history.store.flush()
         assert history.store.compact(thoroughly=True)
-        assert contents(history) == (expected := contents(footfall.load(spans=matching[0] + later)))
-        assert history.status().spans == sum(map(len, expected))
+        assert contents(history) == (held := expected(matching[0], with_later=True))
+        assert history.status().spans == sum(map(len, held))
     assert strays(folder) == set()

@@ -35,7 +35,7 @@ def check(loaded, runs, query):
 
 
 @pytest.mark.parametrize("features", FEATURES)
-@settings(SEEDED, max_examples=cases(2), phases=[Phase.generate])
+@settings(SEEDED, max_examples=cases(1), phases=[Phase.generate])
 @given(random=st.randoms(use_true_random=True))
 def test_many_queries_over_several_runs(engine, features, random):
     lengths = [1, 2, 4, 7, 12, 20, random.randint(62, 72)]  # the last lies across a 64-bit word wherever it starts

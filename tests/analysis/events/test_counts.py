@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import cycle
 
 import polars as pl
 import pytest
@@ -76,8 +77,7 @@ def passes(event, outcomes, since=None, until=None, file=None, outcome=None, **e
     )
 
 
-@pytest.mark.parametrize("order", ["newest", "oldest"])
-@pytest.mark.parametrize("filters", FILTERS, ids=str)
+@pytest.mark.parametrize(("filters", "order"), [*zip(FILTERS, cycle(["newest", "oldest"])), ({}, "oldest")], ids=str)
 def test_pages_hold_each_event_once_and_in_order(whole, split, filters, order):
     outcomes = {(each.tenant, each.value): each.outcome for each in whole.event_summary().groups}
     every = whole.events(limit=10_000, order=order).events

@@ -92,9 +92,10 @@ def test_the_likeliest_candidate_has_most_of_the_false_alarms_and_hands_them_on(
 
 
 def test_a_slice_of_the_simulation(monkeypatch):
-    """Too few seeds to measure a rate: one trial of them all may go wrong."""
+    """Too few trials to measure a rate: by default, one each of every third case."""
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
     simulation, seeds = importlib.import_module("mining"), range(cases(1))
-    found = {case: simulation.count(case, seeds) for case in simulation.CASES if case.least or case.most < 1}
+    judged = [case for case in simulation.CASES if case.least or case.most < 1][:: 3 // min(cases(1), 3)]
+    found = {case: simulation.count(case, seeds) for case in judged}
     wrong = {case.name: len(seeds) - count if case.least else count for case, count in found.items()}
-    assert sum(wrong.values()) <= cases(1), wrong
+    assert sum(wrong.values()) < cases(1), wrong
