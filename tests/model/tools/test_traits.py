@@ -116,6 +116,7 @@ def test_a_failing_and_a_passing_run_in_one_command_leave_the_tests_state_open()
         ("(cd a; pytest) 2>&1 |& grep -c FAILED", "0", {"inconclusive"}),
         ("pytest >/tmp/out; echo done", "done", {"inconclusive"}),
         ("bash -c 'npm test | head -1'", "> jest", {"inconclusive"}),
+        ("bash -c pytest | head -1", "collected 9 items", {"inconclusive"}),
         ("pytest | grep FAILED", "Exit code 1", {"inconclusive", "error"}),
         ("pytest | grep FAILED", "FAILED a.py::test_b", {"error", "tests_failed"}),
         ("make test | tail -1", "Exit code 2\nboom", {"error", "tests_failed"}),

@@ -53,7 +53,6 @@ class Effects:
         self.deletes: list[str] = []
         self.added: list[str] = []
         self.removed: list[str] = []
-        self._runs_seen = 0
         self._folder, self._project = folder, project
         self._lost = False  # a `cd` went to a folder that only running the command would tell
         self._test_commands = test_commands
@@ -74,17 +73,14 @@ class Effects:
                     stream: _Stream = (_AUTHORED, command.input_text)
                 else:
                     stream = streams[command.upstream] if command.upstream else (_CAPTURED, None)
+                runs = self.test_runs
                 streams[command] = stream = self._run(command, stream, depth)
                 if command.outputs:
                     self._save(command.outputs, stream, whole=not command.appends)
-                if self.test_runs and self._carries_tests(command, stream):
+                # Git's output is a report too. The end of a group stands for the tests in it.
+                is_test = self.test_runs > runs or (self.test_runs and not _GROUP_ENDS.isdisjoint(command.words[:1]))
+                if is_test and stream[0] == _REPORT:
                     self.hides_status |= hides_status(commands, at, text)
-
-    def _carries_tests(self, command: Command, stream: _Stream) -> bool:
-        """Whether a command puts out a test run's report, and not git's."""
-        is_own = self.test_runs > self._runs_seen or (command.words and command.words[0] in _GROUP_ENDS)
-        self._runs_seen = self.test_runs
-        return stream[0] == _REPORT and bool(is_own)
 
     def _run(self, command: Command, stream: _Stream, depth: int) -> _Stream:
         """Note what one command does with its input stream, and return its output stream."""
