@@ -121,8 +121,8 @@ class Sheet(Masks):
     @cached_property
     def statuses(self) -> dict[str, Mask]:
         def split() -> tuple[Mask, ...]:
-            error, flag = self.segment.flag("error"), self.segment.flag
-            unknown = (flag("unfinished") | self.values.flag("inconclusive")) & ~error & ~flag("declined")
+            error, flag = self.values.flag("error"), self.values.flag
+            unknown = (flag("unfinished") | flag("inconclusive")) & ~error & ~flag("declined")
             said = Coded.of(self.spans.column(categorical("status")))
             is_ok = said.values.str.contains(_SUCCESS).fill_null(False).to_numpy()
             success = bits.pack(is_ok.take(said.codes)) & ~(error | unknown | flag("declined"))
